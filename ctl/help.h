@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ctl/commands.h"
+
+/* Explains one command, or with NULL lists them all. */
+void help_print(const struct command *command);
+
+/* One line of a list: a term, then its explanation in a column. */
+void help_print_entry(const char *term, const char *argument, const char *explanation);

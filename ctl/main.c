@@ -1,0 +1,54 @@
+/* gtracectl, the client of gtraced (docs/commands.md). */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ctl/arguments.h"
+#include "ctl/failure.h"
+#include "ctl/help.h"
+#include "ctl/output.h"
+#include "ctl/terminal.h"
+#include "ctl/text.h"
+
+#define EXIT_USAGE 2
+
+/* If one were closed, the socket would take its number and be sent our output. Writing to the
+ * stand-in still fails, since it is read-only. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			exit(EXIT_FAILURE);
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+	if (arguments->values[OPTION_HELP])
+		help_print(arguments->command);
+	else if (arguments->values[OPTION_VERSION])
+		text_append(output_buffer(), "gtracectl " GTRACE_VERSION "\n");
+	else
+		return command_run(arguments, error);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	occupy_standard_descriptors();
+	signal(SIGPIPE, SIG_IGN);
+	terminal_use_utf8();
+
+	struct error error = { 0 };
+	struct arguments arguments;
+	int r = arguments_parse(&arguments, argc, argv, &error);
+	if (r == 0)
+		r = run(&arguments, &error);
+	arguments_done(&arguments);
+
+	output_flush();
+	if (r == 0)
+		return EXIT_SUCCESS;
+	output_error(error.message);
+	return r == FAILURE_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

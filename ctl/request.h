@@ -1,0 +1,17 @@
+/* One call of a method of the daemon, from sending it to its response. */
+#pragma once
+
+#include "ctl/connection.h"
+#include "ctl/format.h"
+#include "ctl/params.h"
+
+struct request {
+	const char *method;
+	struct params params;
+	const int *file; /* a descriptor to hand over, or NULL */
+	const struct format *format;
+	void *format_state;
+};
+
+/* Gives the answer's tables to the format as they arrive. Frees the params. */
+int request_run(struct request *request, struct connection *connection, struct error *error);

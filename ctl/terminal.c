@@ -1,0 +1,24 @@
+#include "ctl/terminal.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+/* A serial line or a bare pseudo-terminal reports a width of 0. */
+#define DEFAULT_WIDTH 80
+
+void terminal_use_utf8(void)
+{
+	setlocale(LC_CTYPE, "");
+	if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+size_t terminal_width(int fd)
+{
+	struct winsize size;
+	if (ioctl(fd, TIOCGWINSZ, &size) < 0)
+		return 0;
+	return size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+}
