@@ -79,28 +79,36 @@ static bool repeats_earlier_key(const struct buffer *keys, size_t index)
 	return false;
 }
 
-/* A parser keeps one value for each key, so a repeated name becomes name:1, name:2 and so on. */
-static void encode_key(struct buffer *keys, const struct column *columns, size_t index)
+static size_t count_named(const struct column *columns, size_t n_columns, const char *name)
 {
-	const char *name = columns[index].name;
-	size_t suffix = 0;
-	for (size_t i = 0; i < index; i++)
-		suffix += strcmp(columns[i].name, name) == 0;
-	do {
+	size_t count = 0;
+	for (size_t i = 0; i < n_columns; i++)
+		count += strcmp(columns[i].name, name) == 0;
+	return count;
+}
+
+/* A parser keeps one value for each key, so a repeated name becomes name:1, name:2 and so on,
+ * passing over those that are another column's own name. */
+static void encode_key(const struct table *table, struct buffer *keys, size_t index)
+{
+	const char *name = table->columns[index].name;
+	bool taken = true;
+	for (size_t suffix = count_named(table->columns, index, name); taken; suffix++) {
 		char *key = suffix ? xasprintf("%s:%zu", name, suffix) : xasprintf("%s", name);
 		keys[index].size = 0;
 		append_string(&keys[index], key, strlen(key));
 		text_append_char(&keys[index], ':');
+		taken = repeats_earlier_key(keys, index) ||
+		        (suffix > 0 && count_named(table->columns, table->n_columns, key) > 0);
 		free(key);
-		suffix++;
-	} while (repeats_earlier_key(keys, index));
+	}
 }
 
 static void encode_keys(struct table *table)
 {
 	struct buffer *keys = xcalloc(table->n_columns, sizeof(*keys));
 	for (size_t i = 0; i < table->n_columns; i++)
-		encode_key(keys, table->columns, i);
+		encode_key(table, keys, i);
 	table->state = keys;
 }
 
