@@ -1,5 +1,8 @@
 #include "ctl/request.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "ctl/answer.h"
 #include "ctl/cancel.h"
 #include "ctl/failure.h"
@@ -88,5 +91,7 @@ int request_run(struct request *request, struct connection *connection, struct e
 	r = receive_answer(&answer, connection, error);
 	answer_finish(&answer);
 	cancel_disarm();
+	if (cancel_requested() && isatty(STDERR_FILENO))
+		fputc('\n', stderr); /* leave the line where the terminal echoed ^C */
 	return r;
 }
