@@ -25,9 +25,8 @@ const struct command commands[] = {
 		.name = "ingest",
 		.synopsis = "FILE|-",
 		.summary = "Store a Perfetto trace",
-		.details = "Returns once the trace is stored and can be queried. It may be "
-	                   "compressed\n"
-			   "with gzip or zstd. '-' reads standard input.",
+		.details = "Returns once the trace is stored and can be queried. It may be\n"
+			   "compressed with gzip or zstd. '-' reads standard input.",
 		.options = OPTION(NAME) | OPTION(LABEL),
 		.min_operands = 1,
 		.max_operands = 1,
@@ -37,9 +36,8 @@ const struct command commands[] = {
 		.name = "sql",
 		.synopsis = "[QUERY | -f FILE]",
 		.summary = "Run SQL over a session, or open a shell",
-		.details = "Runs each statement and prints its table. With no query it reads "
-	                   "standard\n"
-			   "input, or on a terminal opens a shell, where .help lists the commands.",
+		.details = "Runs each statement and prints its table. With no query it reads\n"
+			   "standard input, or on a terminal opens a shell.",
 		.options = OPTION(FILE),
 		.max_operands = 1,
 		.run = command_sql,
