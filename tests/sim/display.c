@@ -1,19 +1,19 @@
 #include "tests/sim/display.h"
 
 struct workload {
-	enum driver_style style;
 	int64_t cpu_time;
 	int64_t gpu_time;
+	enum driver_style style;
 	uint32_t min_passes, max_passes;
 	uint32_t frames_between_pauses; /* on average */
 };
 
 /* In the order of tasks.apps: a launcher, a map, a browser and a game. */
 static const struct workload workloads[APP_COUNT] = {
-	{ DRIVER_INTERNED, 2000 * US, 600 * US, 2, 4, 60 },
-	{ DRIVER_LEGACY, 2600 * US, 1800 * US, 5, 8, 400 },
-	{ DRIVER_LEGACY_ANONYMOUS, 3200 * US, 1100 * US, 3, 6, 150 },
-	{ DRIVER_INTERNED, 4500 * US, 4400 * US, 12, MAX_PASSES, 100000 },
+	{ 2000 * US, 600 * US, DRIVER_INTERNED, 2, 4, 60 },
+	{ 2600 * US, 1800 * US, DRIVER_LEGACY, 5, 8, 400 },
+	{ 3200 * US, 1100 * US, DRIVER_LEGACY_ANONYMOUS, 3, 6, 150 },
+	{ 4500 * US, 4400 * US, DRIVER_INTERNED, 12, MAX_PASSES, 100000 },
 };
 
 enum {

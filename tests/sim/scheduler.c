@@ -48,7 +48,7 @@ static void act_after(struct scheduler *scheduler, struct cpu *cpu, int64_t typi
 {
 	int64_t due = now(scheduler) + random_around(&scheduler->random, typical, octaves);
 	/* Real clocks tick coarsely enough for CPUs to tie now and then. */
-	int64_t neighbour = scheduler->cpu_due[(cpu->trace.id + 1) % scheduler->cpu_count];
+	int64_t neighbour = cpu->trace.id ? scheduler->cpu_due[cpu->trace.id - 1] : NEVER;
 	if (neighbour > due && neighbour - due < 300)
 		due = neighbour;
 	scheduler->cpu_due[cpu->trace.id] = due;
@@ -307,7 +307,7 @@ static void raise_random_interrupt(struct scheduler *scheduler)
 	if (now(scheduler) >= scheduler->phase_end) {
 		scheduler->phase_end = now(scheduler) + random_around(random, 150 * MS, 1.5F);
 		scheduler->interrupt_gap =
-			random_around(random, 3600 * US / scheduler->cpu_count, 1.0F);
+			random_around(random, scheduler->usual_interrupt_gap, 1.0F);
 	}
 	scheduler_interrupt(scheduler, tasks_pick(scheduler->tasks));
 	scheduler->interrupt_due =
@@ -345,6 +345,7 @@ void scheduler_init(struct scheduler *scheduler, struct recorder *recorder, stru
 	scheduler->tasks = tasks;
 	scheduler->random = random;
 	scheduler->cpu_count = recorder->cpu_count;
+	scheduler->usual_interrupt_gap = 3600 * US / recorder->cpu_count;
 	scheduler->interrupt_due = traced ? recorder->now + MS : NEVER;
 	for (uint32_t id = 0; id < scheduler->cpu_count; id++) {
 		struct cpu *cpu = &scheduler->cpus[id];

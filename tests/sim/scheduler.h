@@ -29,6 +29,7 @@ struct scheduler {
 	struct cpu cpus[MAX_CPUS];
 	int64_t cpu_due[MAX_CPUS]; /* when each CPU next acts */
 	int64_t interrupt_due;
+	int64_t usual_interrupt_gap;
 	int64_t interrupt_gap; /* typical of the present phase of load */
 	int64_t phase_end;
 	struct task_queue blocked;

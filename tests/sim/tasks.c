@@ -147,7 +147,6 @@ static void add_graphics_processes(struct tasks *tasks)
 {
 	tasks->surface_flinger = add_process(tasks, 0, "/system/bin/surfaceflinger", SYSTEM_UID);
 	tasks->surface_flinger->prio = 97;
-	tasks->gpu_service = add_process(tasks, 0, "/system/bin/gpuservice", SYSTEM_UID);
 	for (int i = 0; i < APP_COUNT; i++) {
 		struct task *app = tasks->apps[i] =
 			add_process(tasks, 0, app_names[i], FIRST_APP_UID + i);
@@ -174,6 +173,9 @@ static void add_lasting_tasks(struct tasks *tasks, uint32_t count, uint32_t cpu_
 		            i % cpu_count, random_below(random, 4));
 	}
 
+	tasks->gpu_service = add_process(tasks, 0, "/system/bin/gpuservice", SYSTEM_UID);
+
+	/* The processes from here on share the remaining threads; the first get the most. */
 	uint32_t first_process = tasks->lasting_count;
 	add_graphics_processes(tasks);
 	for (uint32_t i = 0; i < MIN(ARRAY_SIZE(other_processes), count / 8); i++) {
