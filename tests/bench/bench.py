@@ -1,0 +1,94 @@
+#!/usr/bin/python3
+"""Measures gtrace on simulated traces and prints the results as Markdown.
+
+$BUILD is the folder with gtraced, gtracectl and gtrace-sim (default: build). If $TRACE_PROCESSOR
+names Perfetto's trace_processor_shell, that is measured alongside. Traces and stores go in $TMPDIR,
+which should be on a disk with room for 25 times --size.
+"""
+import argparse
+import os
+import re
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import report
+from ingest import measure_inputs, measure_profiles
+from peer import Peer
+from processes import BenchError
+from queries import measure_queries
+from scale import measure_scale
+from setting import Setting
+from traces import Traces
+
+SECTIONS: dict[str, tuple[Callable[[Setting], None], str]] = {
+    "ingest": (measure_profiles, "time, memory and store size for each kind of trace"),
+    "inputs": (measure_inputs, "a pipe, gzip, zstd, one CPU after another, and a small trace"),
+    "scale": (measure_scale, "memory, windows and lookups at 0.1, 1 and 10 times --size"),
+    "sql": (measure_queries, "whole-session queries, and rows out as csv and jsonl"),
+}
+SIZE_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
+
+
+def size_argument(text: str) -> int:
+    match = re.fullmatch(r"(\d+)([KMG]?)", text)
+    size = int(match[1]) * SIZE_UNITS[match[2]] if match else 0
+    if size < 10**6:
+        raise argparse.ArgumentTypeError("expected a size of at least 1M, such as 200M or 2G")
+    return size
+
+
+def parse_arguments() -> argparse.Namespace:
+    listing = "".join(f"  {name:8}{summary}\n" for name, (_, summary) in SECTIONS.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"sections:\n{listing}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    parser.add_argument("--size", type=size_argument, default="200M",
+                        help="of each trace (default: %(default)s)")
+    parser.add_argument("--runs", type=int, default=3, help="per figure (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
+    parser.add_argument("--traces", type=Path, metavar="DIR",
+                        help="keep the traces here, and reuse them next time")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.sections if name not in SECTIONS]:
+        parser.error(f"no section '{unknown[0]}'; choose from {', '.join(SECTIONS)}")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    return arguments
+
+
+def measure(arguments: argparse.Namespace, scratch: Path) -> None:
+    build = Path(os.environ.get("BUILD") or "build").resolve()
+    for program in ("gtraced", "gtracectl", "gtrace-sim"):
+        if not (build / program).exists():
+            raise BenchError(f"{build / program} is missing: run `make bench`, or set $BUILD")
+    shell = os.environ.get("TRACE_PROCESSOR")
+    traces = Traces(build / "gtrace-sim", (arguments.traces or scratch).resolve(), arguments.seed)
+    traces.folder.mkdir(parents=True, exist_ok=True)
+    setting = Setting(build, scratch, traces, Peer(shell) if shell else None, arguments.size,
+                      arguments.runs)
+
+    peer = setting.peer.version() if setting.peer else "none; set TRACE_PROCESSOR to compare"
+    print(f"# gtrace benchmark\n\n- Hardware: {report.hardware()}\n- Peer: {peer}\n"
+          f"- Seed {arguments.seed}; times are medians of {arguments.runs} runs unless noted, "
+          "with the trace in the page cache", flush=True)
+    for name in arguments.sections or SECTIONS:
+        SECTIONS[name][0](setting)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    # Leaving by an exception stops the children and removes the scratch folder.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        with tempfile.TemporaryDirectory(prefix="gtrace-bench.") as scratch:
+            measure(arguments, Path(scratch))
+    except (BenchError, OSError) as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()
