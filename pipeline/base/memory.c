@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *or_die(void *memory)
+void *or_die(void *memory)
 {
 	if (!memory) {
 		fputs("Out of memory\n", stderr);
@@ -34,10 +34,7 @@ char *xstrndup(const char *string, size_t length)
 	return or_die(strndup(string, length));
 }
 
-static char *format_string(const char *format, va_list arguments)
-	__attribute__((format(printf, 1, 0)));
-
-static char *format_string(const char *format, va_list arguments)
+char *xvasprintf(const char *format, va_list arguments)
 {
 	char *string;
 	return or_die(vasprintf(&string, format, arguments) < 0 ? NULL : string);
@@ -47,7 +44,7 @@ char *xasprintf(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	char *string = format_string(format, arguments);
+	char *string = xvasprintf(format, arguments);
 	va_end(arguments);
 	return string;
 }
@@ -87,7 +84,7 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	char *string = format_string(format, arguments);
+	char *string = xvasprintf(format, arguments);
 	va_end(arguments);
 	buffer_append(buffer, string, strlen(string) + 1);
 	buffer->size--;

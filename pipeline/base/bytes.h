@@ -1,0 +1,146 @@
+/* Reading and writing varints and length-prefixed runs, which protobuf and our own formats share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "pipeline/base/memory.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define VARINT_MAX_SIZE 10
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+               "gtrace needs a 64-bit little-endian machine");
+
+/* Borrowed bytes. Each bytes_take function consumes from the front, and on false, which means that
+ * the bytes ended or are malformed, consumes nothing. */
+struct bytes {
+	const uint8_t *at;
+	const uint8_t *end;
+};
+
+static inline struct bytes bytes_of(const void *data, size_t size)
+{
+	const uint8_t *start = data ? data : (const void *)"";
+	return (struct bytes){ start, start + size };
+}
+
+static inline size_t bytes_size(struct bytes bytes)
+{
+	return (size_t)(bytes.end - bytes.at);
+}
+
+static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
+{
+	return bytes_size(bytes) >= strlen(prefix) && memcmp(bytes.at, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool bytes_equal(struct bytes bytes, const char *string)
+{
+	return bytes_size(bytes) == strlen(string) && bytes_start_with(bytes, string);
+}
+
+/* Returns the varint's size, or 0. */
+size_t varint_read_slowly(const uint8_t *at, const uint8_t *end, uint64_t *value);
+
+/* For values whose size varies from one to the next: it does not branch on the size. */
+static inline bool bytes_take_wide_varint(struct bytes *bytes, uint64_t *value)
+{
+	if (likely(bytes_size(*bytes) >= 8)) {
+		uint64_t word;
+		memcpy(&word, bytes->at, 8);
+		uint64_t stops = ~word & 0x8080808080808080;
+		if (likely(stops)) {
+			bytes->at += __builtin_ctzll(stops) / 8 + 1;
+			word &= stops ^ (stops - 1);
+			word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+			word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+			*value = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+			return true;
+		}
+	}
+	uint64_t slow_value = 0;
+	size_t size = varint_read_slowly(bytes->at, bytes->end, &slow_value);
+	bytes->at += size;
+	*value = slow_value;
+	return size > 0;
+}
+
+static inline bool bytes_take_varint(struct bytes *bytes, uint64_t *value)
+{
+	if (likely(bytes->at < bytes->end && *bytes->at < 0x80)) {
+		*value = *bytes->at++;
+		return true;
+	}
+	return bytes_take_wide_varint(bytes, value);
+}
+
+static inline bool bytes_take(struct bytes *bytes, uint64_t size, struct bytes *taken)
+{
+	if (unlikely(size > bytes_size(*bytes)))
+		return false;
+	*taken = (struct bytes){ bytes->at, bytes->at + size };
+	bytes->at += size;
+	return true;
+}
+
+static inline bool bytes_take_copy(struct bytes *bytes, void *copy, size_t size)
+{
+	struct bytes taken;
+	if (!bytes_take(bytes, size, &taken))
+		return false;
+	memcpy(copy, taken.at, size);
+	return true;
+}
+
+/* A varint length, then that many bytes. */
+static inline bool bytes_take_sized(struct bytes *bytes, struct bytes *taken)
+{
+	struct bytes rest = *bytes;
+	uint64_t size;
+	if (!bytes_take_varint(&rest, &size) || !bytes_take(&rest, size, taken))
+		return false;
+	*bytes = rest;
+	return true;
+}
+
+static inline struct bytes buffer_bytes(const struct buffer *buffer)
+{
+	return bytes_of(buffer->data, buffer->size);
+}
+
+void buffer_put_varint(struct buffer *buffer, uint64_t value);
+void buffer_put_decimal(struct buffer *buffer, uint64_t value);
+void buffer_put_sized(struct buffer *buffer, struct bytes bytes);
+
+static inline uint64_t zigzag(int64_t value)
+{
+	return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+}
+
+static inline int64_t unzigzag(uint64_t value)
+{
+	return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+}
+
+/* Arithmetic on numbers that a trace chose, which may overflow. */
+static inline int64_t wrapping_add(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t wrapping_sub(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline int64_t saturating_add(int64_t a, int64_t b)
+{
+	int64_t sum;
+	if (__builtin_add_overflow(a, b, &sum))
+		return b > 0 ? INT64_MAX : INT64_MIN;
+	return sum;
+}

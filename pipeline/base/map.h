@@ -1,0 +1,40 @@
+/* A hash table of rows of one shape, keyed by their leading INT columns. A row keeps its address
+ * until it is removed. The map does not own the texts in its rows. */
+#pragma once
+
+#include "pipeline/base/shape.h"
+
+struct map {
+	const struct shape *shape;
+	union cell **slots;
+	size_t n_slots;
+	size_t count;
+	struct arena rows;
+	void *removed; /* rows to reuse, each pointing to the next */
+};
+
+#define MAP_OF(tag) ((struct map){ .shape = &tag##_shape })
+#define KEY(...) ((const int64_t[]){ __VA_ARGS__ })
+
+/* The body must neither add nor remove rows: for that, walk map_sorted(). */
+#define MAP_FOREACH(row, map)                                                                      \
+	for (size_t slot_ = 0; ((row) = map_next((map), &slot_)) != NULL;)
+
+void *map_find(const struct map *map, const int64_t *key);
+/* The row with that key, added with zeroes in its other columns if there was none. */
+void *map_get(struct map *map, const int64_t *key);
+/* Likewise, but a new row starts with NULLs. */
+void *map_get_nullable(struct map *map, const int64_t *key);
+/* Adds a copy of the row, or overwrites the one with its key. */
+void *map_put(struct map *map, const void *row);
+void map_remove(struct map *map, const int64_t *key);
+void *map_next(const struct map *map, size_t *slot);
+/* The map->count rows in key order, in an array to free. */
+void **map_sorted(const struct map *map);
+/* Empties the map, which stays usable. */
+void map_done(struct map *map);
+
+static inline size_t map_size(const struct map *map)
+{
+	return map->rows.size + map->n_slots * sizeof(*map->slots);
+}

@@ -1,0 +1,22 @@
+/* The pipeline's front door: the bytes of one input go in, however they are cut up, and batches of
+ * facts come out. It does no I/O and never reads the store.
+ *
+ *   decompressor -> framer -> compressed packets -> splitter -> trace -> stages -> sink
+ */
+#pragma once
+
+#include "pipeline/base/error.h"
+#include "pipeline/model/batch.h"
+
+struct stream *stream_new(struct sink *sink);
+void stream_free(struct stream *stream);
+
+/* On failure the input cannot be read any further; stream_finish() keeps what came before. */
+int stream_feed(struct stream *stream, struct bytes bytes, struct error *error);
+/* Hands the sink every whole packet so far. */
+void stream_drain(struct stream *stream);
+/* Ends the input and drains. Fails if the input held no packet. */
+int stream_finish(struct stream *stream, struct error *error);
+
+/* In all of the input's traces. */
+int64_t stream_packets(const struct stream *stream);

@@ -1,0 +1,44 @@
+/* What the pipeline hands to a sink. A batch must be stored whole or not at all. */
+#pragma once
+
+#include "pipeline/model/facts.h"
+#include "pipeline/model/sheets.h"
+
+/* Rows of one shape, with the texts in them. */
+struct chunk {
+	struct chunk *next;
+	uint32_t lane;     /* for facts, which are in order of arrival */
+	size_t block_rows; /* for facts: how many a stored block should hold */
+	union cell *rows;
+	size_t count;
+	struct pool pool;
+};
+
+/* What a pending text stands for. */
+#define DEFINITION_COLUMNS(X) X(INT, key) X(TEXT, text)
+SHAPE_DECLARE(definition, DEFINITION_COLUMNS);
+
+struct batch {
+	struct chunk *facts;
+	struct chunk *definitions;
+	struct chunk *sheets[SHEET_COUNT]; /* those that changed, whole and in key order */
+	size_t size;                       /* roughly, in memory */
+	/* Set if nothing is left in the pipeline's buffers. The rest is filled in only then. */
+	bool drains;
+	int64_t settled_ts; /* a guess at the time before which no more facts will come */
+	int64_t packets;
+	int64_t input_bytes;
+	int64_t losses;
+};
+
+void chunk_free(struct chunk *chunk);
+void batch_free(struct batch *batch);
+
+struct sink {
+	/* Takes the batch. It may block, which is what pauses a source. */
+	void (*write)(struct sink *sink, struct batch *batch);
+	/* The input holds another trace: later batches belong to it. */
+	void (*next_trace)(struct sink *sink);
+	/* How many bytes of facts the pipeline may buffer now. */
+	size_t (*budget)(struct sink *sink);
+};

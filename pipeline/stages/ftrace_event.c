@@ -1,0 +1,212 @@
+/* FtraceEvent: one plain event of a bundle. */
+#include "pipeline/stages/ftrace.h"
+#include "pipeline/stages/levels.h"
+
+enum event_field {
+	EVENT_TIMESTAMP = 1,
+	EVENT_PID = 2,
+	SCHED_SWITCH = 4,
+	CPU_FREQUENCY = 11,
+	CPU_IDLE = 13,
+	SCHED_BLOCKED_REASON = 18,
+	SCHED_WAKING = 20,
+	TASK_NEWTASK = 235,
+	TASK_RENAME = 236,
+	SCHED_PROCESS_FREE = 240,
+	GPU_FREQUENCY = 332,
+	GPU_MEM_TOTAL = 340,
+	KGSL_GPU_FREQUENCY = 509,
+	MAX_COUNTED_FIELD = 4096,
+};
+
+#define CLONE_AS_THREAD 0x10000
+
+struct event {
+	struct bundle *bundle;
+	int64_t ts;
+	uint32_t emitter;
+	struct flat_message payload;
+	struct lane *lane;
+};
+
+static inline struct ftrace_fact *add_fact(struct event *event, enum ftrace_type type, uint64_t tid)
+{
+	event->lane = bundle_lane(event->bundle, FACT_FTRACE);
+	struct ftrace_fact *fact = lane_add(event->lane, event->ts);
+	*fact = (struct ftrace_fact){ .ts = fact->ts,
+		                      .ordinal = fact->ordinal,
+		                      .type = type,
+		                      .emitter = event->emitter,
+		                      .tid = (uint32_t)tid };
+	return fact;
+}
+
+static inline const struct text *name_at(struct event *event, unsigned number)
+{
+	if (!flat_has_bytes(&event->payload, number))
+		return NULL;
+	return pool_add(&event->lane->pool, event->payload.bytes[number]);
+}
+
+static void read_switch(struct event *event)
+{
+	enum { PREV_COMM = 1, PREV_PID = 2, PREV_STATE = 4, NEXT_COMM, NEXT_PID, NEXT_PRIO };
+	const uint64_t *value = event->payload.value;
+	struct ftrace_fact *fact = add_fact(event, FTRACE_SWITCH, value[NEXT_PID]);
+	fact->emitter = (uint32_t)value[PREV_PID];
+	fact->priority = (int32_t)value[NEXT_PRIO];
+	fact->value = (int64_t)(value[PREV_STATE] & TASK_STATE_MASK);
+	fact->name = name_at(event, NEXT_COMM);
+	fact->other_name = name_at(event, PREV_COMM);
+}
+
+static void read_waking(struct event *event)
+{
+	enum { COMM = 1, PID, PRIO };
+	struct ftrace_fact *fact = add_fact(event, FTRACE_WAKING, event->payload.value[PID]);
+	fact->priority = (int32_t)event->payload.value[PRIO];
+	fact->name = name_at(event, COMM);
+}
+
+static void read_blocked_reason(struct event *event)
+{
+	enum { PID = 1, CALLER, IO_WAIT };
+	const uint64_t *value = event->payload.value;
+	struct packet packet = *event->bundle->packet;
+	packet.ts = event->ts;
+	/* Without symbolization the caller is an address, which no definition will follow. */
+	const struct name *symbol =
+		value[CALLER] <= UINT32_MAX
+			? packet_use_name(&packet, &packet.sequence->interned, NAMES_KERNEL_SYMBOL,
+	                                  value[CALLER])
+			: names_find(&packet.sequence->interned, NAMES_KERNEL_SYMBOL,
+	                             (uint32_t)value[CALLER]);
+	struct ftrace_fact *fact = add_fact(event, FTRACE_BLOCKED, value[PID]);
+	fact->value = value[IO_WAIT] != 0;
+	fact->other_name = symbol ? pool_add_text(&event->lane->pool, symbol->parts[0]) : NULL;
+}
+
+static void read_newtask(struct event *event)
+{
+	enum { PID = 1, COMM, CLONE_FLAGS };
+	bool is_thread = event->payload.value[CLONE_FLAGS] & CLONE_AS_THREAD;
+	struct ftrace_fact *fact = add_fact(event, is_thread ? FTRACE_NEW_THREAD : FTRACE_NEW_PROCESS,
+	                                    event->payload.value[PID]);
+	fact->name = name_at(event, COMM);
+}
+
+static void read_rename(struct event *event)
+{
+	enum { PID = 1, NEW_COMM = 3 };
+	struct ftrace_fact *fact = add_fact(event, FTRACE_RENAME, event->payload.value[PID]);
+	fact->name = name_at(event, NEW_COMM);
+}
+
+static void read_free(struct event *event)
+{
+	enum { PID = 2 };
+	add_fact(event, FTRACE_FREE, event->payload.value[PID]);
+}
+
+static void add_sample(struct event *event, enum counter_type type, uint64_t unit, uint32_t pid,
+                       uint64_t value)
+{
+	/* Like any event, it shows that its emitter exists. The idle thread always does. */
+	if (pid)
+		add_fact(event, FTRACE_GPU_MEMORY, pid);
+	else if (event->emitter)
+		add_fact(event, FTRACE_OTHER, 0);
+	add_level(event->bundle->packet, bundle_lane(event->bundle, FACT_FTRACE_COUNTER), event->ts,
+	          (struct level){ type, (uint32_t)unit, pid, value });
+}
+
+static void read_cpu_frequency(struct event *event)
+{
+	enum { STATE = 1, CPU };
+	const uint64_t *value = event->payload.value;
+	add_sample(event, COUNTER_CPU_FREQUENCY, value[CPU], 0, (uint32_t)value[STATE]);
+}
+
+static void read_cpu_idle(struct event *event)
+{
+	enum { STATE = 1, CPU };
+	const uint64_t *value = event->payload.value;
+	add_sample(event, COUNTER_CPU_IDLE, value[CPU], 0, (uint32_t)value[STATE]);
+}
+
+static void read_gpu_frequency(struct event *event)
+{
+	enum { GPU = 1, KHZ };
+	const uint64_t *value = event->payload.value;
+	add_sample(event, COUNTER_GPU_FREQUENCY, value[GPU], 0, (uint32_t)value[KHZ]);
+}
+
+static void read_kgsl_frequency(struct event *event)
+{
+	enum { KHZ = 1, GPU };
+	const uint64_t *value = event->payload.value;
+	add_sample(event, COUNTER_GPU_FREQUENCY, value[GPU], 0, (uint32_t)value[KHZ]);
+}
+
+static void read_gpu_memory(struct event *event)
+{
+	enum { GPU = 1, PID, SIZE };
+	const uint64_t *value = event->payload.value;
+	add_sample(event, COUNTER_GPU_MEMORY, value[GPU], (uint32_t)value[PID], value[SIZE]);
+}
+
+static void (*const readers[])(struct event *) = {
+	[SCHED_SWITCH] = read_switch,
+	[CPU_FREQUENCY] = read_cpu_frequency,
+	[CPU_IDLE] = read_cpu_idle,
+	[SCHED_BLOCKED_REASON] = read_blocked_reason,
+	[SCHED_WAKING] = read_waking,
+	[TASK_NEWTASK] = read_newtask,
+	[TASK_RENAME] = read_rename,
+	[SCHED_PROCESS_FREE] = read_free,
+	[GPU_FREQUENCY] = read_gpu_frequency,
+	[GPU_MEM_TOTAL] = read_gpu_memory,
+	[KGSL_GPU_FREQUENCY] = read_kgsl_frequency,
+};
+
+static void read_payload(struct event *event, uint32_t number, struct bytes payload)
+{
+	if (number < ARRAY_SIZE(readers) && readers[number]) {
+		if (wire_read_flat(payload, &event->payload))
+			readers[number](event);
+		else
+			bundle_loss(event->bundle, STAT_ftrace_bundle_tokenizer_errors);
+		return;
+	}
+	struct mark mark = { FTRACE_OTHER, 0 };
+	if (!ftrace_read_mark(number, payload, &mark))
+		++*output_stat(event->bundle->packet->output, STAT_ftrace_events_unread,
+		               MIN(number, MAX_COUNTED_FIELD));
+	add_fact(event, mark.type, mark.pid);
+}
+
+void ftrace_read_event(struct bundle *bundle, struct bytes bytes)
+{
+	struct event event;
+	event.bundle = bundle;
+	uint64_t timestamp = 0;
+	bool has_timestamp = false;
+	bool has_emitter = false;
+	struct field field;
+	struct field payload = { 0 };
+	while (bytes.at < bytes.end && wire_take(&bytes, &field)) {
+		if (field.type == WIRE_BYTES) {
+			payload = field;
+		} else if (field.number == EVENT_TIMESTAMP) {
+			timestamp = field.value;
+			has_timestamp = true;
+		} else if (field.number == EVENT_PID) {
+			event.emitter = (uint32_t)field.value;
+			has_emitter = true;
+		}
+	}
+	if (bytes_size(bytes) || !has_timestamp || !has_emitter || !payload.number)
+		bundle_loss(bundle, STAT_ftrace_bundle_tokenizer_errors);
+	else if (bundle_time(bundle, timestamp, &event.ts))
+		read_payload(&event, payload.number, payload.bytes);
+}
