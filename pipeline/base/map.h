@@ -13,6 +13,10 @@ struct map {
 	void *removed; /* rows to reuse, each pointing to the next */
 };
 
+/* For any struct of 8-byte fields that is only ever kept in a map, and so needs no columns. */
+#define MAP_SHAPE(tag, keys)                                                                       \
+	static const struct shape tag##_shape = { NULL, sizeof(struct tag) / sizeof(union cell), keys }
+
 #define MAP_OF(tag) ((struct map){ .shape = &tag##_shape })
 #define KEY(...) ((const int64_t[]){ __VA_ARGS__ })
 

@@ -17,6 +17,9 @@ struct text {
 		static const struct text literal = TEXT_LITERAL(string);                           \
 		&literal;                                                                          \
 	})
+/* The name of an enum's value in an array of literals. */
+#define TEXT_AT(names, value, otherwise)                                                           \
+	((uint64_t)(value) < ARRAY_SIZE(names) ? &(names)[value] : (otherwise))
 /* The arguments for a "%.*s". */
 #define TEXT_PRINTF(text) (text) ? (int)(text)->size : 0, (text) ? (text)->data : ""
 

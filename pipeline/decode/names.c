@@ -3,9 +3,7 @@
 #include "pipeline/base/hash.h"
 #include "pipeline/decode/output.h"
 
-/* The map needs only the size of a name and of its key. */
-static const struct shape name_shape = { .n_columns = sizeof(struct name) / sizeof(union cell),
-	                                 .n_keys = 2 };
+MAP_SHAPE(name, 2);
 
 void names_reset(struct names *names, int64_t scope)
 {

@@ -2,7 +2,12 @@
 
 #include <stdlib.h>
 
-SHAPE_DEFINE(sequence_entry, SEQUENCE_ENTRY_COLUMNS, 2);
+MAP_SHAPE(sequence_entry, 2);
+
+void trace_init_sequences(struct trace *trace)
+{
+	trace->sequences = MAP_OF(sequence_entry);
+}
 
 static struct machine *add_machine(struct trace *trace, uint32_t raw_id)
 {
@@ -37,16 +42,16 @@ struct sequence *trace_sequence(struct trace *trace, struct machine *machine, ui
 	if (likely(*recent && (*recent)->id == id && (*recent)->machine == machine))
 		return *recent;
 	struct sequence_entry *entry = map_get(&trace->sequences, KEY(machine->index, id));
-	if (!entry->address) {
+	if (!entry->sequence) {
 		struct sequence *sequence = xcalloc(1, sizeof(*sequence));
 		sequence->machine = machine;
 		sequence->id = id;
 		sequence->clocks.shared = &machine->shared_clocks;
 		names_reset(&sequence->interned, ++trace->n_scopes);
 		names_reset(&sequence->lasting, ++trace->n_scopes);
-		memcpy(&entry->address, &sequence, sizeof(sequence));
+		entry->sequence = sequence;
 	}
-	return *recent = sequence_of(entry);
+	return *recent = entry->sequence;
 }
 
 static size_t sequence_size(const struct sequence *sequence)
@@ -66,8 +71,8 @@ static void sequence_free(struct sequence *sequence)
 
 static int compare_last_use(const void *left, const void *right)
 {
-	int64_t a = sequence_of(*(void *const *)left)->last_used;
-	int64_t b = sequence_of(*(void *const *)right)->last_used;
+	int64_t a = (*(struct sequence_entry *const *)left)->sequence->last_used;
+	int64_t b = (*(struct sequence_entry *const *)right)->sequence->last_used;
 	return (a > b) - (a < b);
 }
 
@@ -76,14 +81,14 @@ void trace_trim_sequences(struct trace *trace, void (*forget)(struct trace *, st
 	size_t size = 0;
 	const struct sequence_entry *entry;
 	MAP_FOREACH(entry, &trace->sequences)
-		size += sequence_size(sequence_of(entry));
+		size += sequence_size(entry->sequence);
 	size_t count = trace->sequences.count;
 	if (count < MAX_SEQUENCES && size < MAX_SEQUENCES_SIZE)
 		return;
 	void **entries = map_sorted(&trace->sequences);
 	qsort(entries, count, sizeof(*entries), compare_last_use);
 	for (size_t i = 0; count - i > MAX_SEQUENCES / 2 || size > MAX_SEQUENCES_SIZE / 2; i++) {
-		struct sequence *sequence = sequence_of(entries[i]);
+		struct sequence *sequence = ((struct sequence_entry *)entries[i])->sequence;
 		size -= sequence_size(sequence);
 		forget(trace, sequence);
 		map_remove(&trace->sequences, KEY(sequence->machine->index, sequence->id));
@@ -97,7 +102,7 @@ void trace_free_sequences(struct trace *trace)
 {
 	const struct sequence_entry *entry;
 	MAP_FOREACH(entry, &trace->sequences)
-		sequence_free(sequence_of(entry));
+		sequence_free(entry->sequence);
 	map_done(&trace->sequences);
 	for (size_t i = 0; i < trace->n_machines; i++) {
 		clock_set_done(&trace->machines[i]->shared_clocks);

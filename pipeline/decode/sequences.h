@@ -8,15 +8,13 @@
 #define MAX_SEQUENCES_SIZE (48 * MIB)
 #define MAX_NAMES_SIZE (16 * MIB)
 
-#define SEQUENCE_ENTRY_COLUMNS(X) X(INT, machine) X(INT, id) X(INT, address)
-SHAPE_DECLARE(sequence_entry, SEQUENCE_ENTRY_COLUMNS);
-
-static inline struct sequence *sequence_of(const struct sequence_entry *entry)
-{
+/* What trace->sequences holds. */
+struct sequence_entry {
+	int64_t machine, id;
 	struct sequence *sequence;
-	memcpy(&sequence, &entry->address, sizeof(sequence));
-	return sequence;
-}
+};
+
+void trace_init_sequences(struct trace *trace);
 
 /* NULL if the trace has too many machines. */
 struct machine *trace_machine(struct trace *trace, const struct envelope *envelope);

@@ -19,7 +19,7 @@ struct trace *trace_new(struct sink *sink)
 {
 	struct trace *trace = xcalloc(1, sizeof(*trace));
 	output_init(&trace->output, sink);
-	trace->sequences = MAP_OF(sequence_entry);
+	trace_init_sequences(trace);
 	trace->clock = CLOCK_ID_TRACE_FILE;
 	return trace;
 }
@@ -281,7 +281,7 @@ static void add_to_sequence(struct trace *trace, struct machine *machine,
 	const struct sequence_entry *entry;
 	if (machine->shared_clocks.version != shared_version)
 		MAP_FOREACH(entry, &trace->sequences)
-			retry_if_linked_anew(trace, sequence_of(entry));
+			retry_if_linked_anew(trace, entry->sequence);
 }
 
 void trace_add_packet(struct trace *trace, const struct envelope *envelope)
@@ -334,6 +334,6 @@ void trace_finish(struct trace *trace)
 {
 	const struct sequence_entry *entry;
 	MAP_FOREACH(entry, &trace->sequences)
-		retry_held(trace, sequence_of(entry), true);
+		retry_held(trace, entry->sequence, true);
 	trace_drain(trace);
 }

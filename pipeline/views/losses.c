@@ -1,0 +1,19 @@
+/* The loss view: what the device or the pipeline lost. Other views add the rows that they refuse. */
+#include "pipeline/views/fold.h"
+
+static void apply(struct fold *fold, uint32_t lane, const void *any_fact)
+{
+	const struct loss_fact *fact = any_fact;
+	fold_add_loss(fold, &(struct loss_row){ .id = fact_row_id(lane, fact, 0),
+	                                        .ts = fact->ts,
+	                                        .dur = fact->dur,
+	                                        .cause = fact->cause,
+	                                        .count = fact->count,
+	                                        .machine_id = fact->machine,
+	                                        .sequence_id = fact->sequence,
+	                                        .cpu = fact->cpu,
+	                                        .byte_offset = fact->offset,
+	                                        .byte_count = fact->size });
+}
+
+const struct view losses_view = { .kinds = KIND_BIT(FACT_LOSS), .segment_facts = 8192, .apply = apply };
