@@ -8,6 +8,7 @@
 #include <sys/param.h> /* MIN and MAX */
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 

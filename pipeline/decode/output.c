@@ -139,10 +139,8 @@ void output_drain(struct output *output)
 	output->n_busy = 0;
 	add_untimed(output, batch);
 	batch->drains = true;
-	batch->settled_ts = output->earliest_ts == INT64_MAX ? 0 : output->earliest_ts;
-	batch->packets = output->packets;
-	batch->input_bytes = output->input_bytes;
-	batch->losses = output->losses;
+	batch->progress = output->progress;
+	batch->progress.settled_ts = output->earliest_ts == INT64_MAX ? 0 : output->earliest_ts;
 	output->earliest_ts = INT64_MAX;
 	output->sink->write(output->sink, batch);
 	output->budget = output->sink->budget(output->sink);
@@ -165,7 +163,7 @@ void output_loss(struct output *output, enum stat_id cause, int64_t index, struc
 {
 	int64_t *total = output_stat(output, cause, index);
 	*total = saturating_add(*total, loss.count == NULL_INT ? 1 : loss.count);
-	output->losses++;
+	output->progress.losses++;
 	struct lane *lane = output_lane(output, FACT_LOSS, 0, 0);
 	struct loss_fact *fact = lane_add(lane, loss.ts);
 	loss.ordinal = fact->ordinal;

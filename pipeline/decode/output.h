@@ -33,9 +33,7 @@ struct output {
 	struct pool definition_pool;
 	int64_t recheck_from[2]; /* for FACT_RECHECK_ALL and FACT_RECHECK_COUNTERS */
 
-	int64_t packets;
-	int64_t input_bytes;
-	int64_t losses;
+	struct progress progress;
 };
 
 void output_init(struct output *output, struct sink *sink);

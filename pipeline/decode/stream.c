@@ -35,14 +35,14 @@ static void on_trace_packet(void *context, const struct envelope *packet)
 {
 	struct stream *stream = context;
 	stream->packets++;
-	stream->trace->output.input_bytes = packet->offset - stream->trace_offset;
+	stream->trace->output.progress.input_bytes = packet->offset - stream->trace_offset;
 	trace_add_packet(stream->trace, packet);
 }
 
 static void on_next_trace(void *context, int64_t offset)
 {
 	struct stream *stream = context;
-	stream->trace->output.input_bytes = offset - stream->trace_offset;
+	stream->trace->output.progress.input_bytes = offset - stream->trace_offset;
 	trace_finish(stream->trace);
 	trace_free(stream->trace);
 	stream->sink->next_trace(stream->sink);
@@ -201,7 +201,7 @@ int stream_finish(struct stream *stream, struct error *error)
 	splitter_release(&stream->splitter);
 	if (cut_between_packets)
 		on_skip(stream, STAT_input_truncated, framer->offset, NULL_INT);
-	stream->trace->output.input_bytes = framer->offset - stream->trace_offset;
+	stream->trace->output.progress.input_bytes = framer->offset - stream->trace_offset;
 	trace_finish(stream->trace);
 	if (stream->packets == 0)
 		error_set(error, -ENODATA, "the input holds no packet that can be read");

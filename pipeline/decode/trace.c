@@ -267,7 +267,7 @@ static void add_to_sequence(struct trace *trace, struct machine *machine,
 	bool follows_gap = envelope->has_sequence_id && envelope->previous_dropped &&
 	                   (sequence->last_used ||
 	                    envelope->previous_dropped != DROPPED_FOR_NO_STATED_REASON);
-	sequence->last_used = trace->output.packets;
+	sequence->last_used = trace->output.progress.packets;
 	if (envelope->has_sequence_id)
 		update_sequence(&packet);
 	run_stages(&packet);
@@ -288,7 +288,7 @@ void trace_add_packet(struct trace *trace, const struct envelope *envelope)
 {
 	struct output *output = &trace->output;
 	size_t size = bytes_size(envelope->bytes);
-	output->packets++;
+	output->progress.packets++;
 	if (envelope->n_payloads == 1 && envelope->payloads[0].field == PACKET_SYNC_MARKER &&
 	    trace->n_machines == 0)
 		return;

@@ -18,17 +18,20 @@ struct chunk {
 #define DEFINITION_COLUMNS(X) X(INT, key) X(TEXT, text)
 SHAPE_DECLARE(definition, DEFINITION_COLUMNS);
 
+struct progress {
+	int64_t packets;
+	int64_t input_bytes;
+	int64_t losses;
+	int64_t settled_ts; /* a guess at the time before which no more facts will come, or 0 */
+};
+
 struct batch {
 	struct chunk *facts;
 	struct chunk *definitions;
 	struct chunk *sheets[SHEET_COUNT]; /* those that changed, whole and in key order */
 	size_t size;                       /* roughly, in memory */
-	/* Set if nothing is left in the pipeline's buffers. The rest is filled in only then. */
-	bool drains;
-	int64_t settled_ts; /* a guess at the time before which no more facts will come */
-	int64_t packets;
-	int64_t input_bytes;
-	int64_t losses;
+	bool drains;                       /* nothing is left in the pipeline's buffers */
+	struct progress progress;          /* only if it drains */
 };
 
 void chunk_free(struct chunk *chunk);

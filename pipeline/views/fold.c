@@ -30,7 +30,7 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 	*fold = (struct fold){ .view = view,
 		               .source = source,
 		               .wanted = wanted,
-		               .totals = { .first_ts = INT64_MAX, .last_ts = -1, .last_loss_end = -1 },
+		               .totals = NO_TOTALS,
 		               .cache = xcalloc(1, views[view]->cache_size) };
 	for (size_t i = 0; i < MAX_LEDGERS; i++) {
 		const struct ledger_type *type = i < FIRST_OWN_LEDGER

@@ -45,6 +45,8 @@ struct totals {
 	int64_t last_loss_end;
 };
 
+#define NO_TOTALS ((struct totals){ .first_ts = INT64_MAX, .last_ts = -1, .last_loss_end = -1 })
+
 /* How a fold reads the store. */
 struct fold_source {
 	struct resolver resolver;

@@ -1,0 +1,229 @@
+#include "sinks/store/block.h"
+
+#define STEP 256
+#define MAX_TEXT_BYTES ((int64_t)1 << 31)
+
+struct column_reader {
+	enum column_coding coding;
+	struct planes planes;    /* PLAIN and DELTA */
+	int64_t previous;        /* DELTA */
+	bool is_zigzagged;
+	union cell *values;      /* DICTIONARY */
+	size_t n_values;
+	const uint16_t *indexes; /* NULL if it has one value */
+};
+
+struct opening {
+	struct block_reader *reader;
+	struct packer *packer;
+	struct pool *pool;
+	const struct resolver *resolver;
+};
+
+static bool take_header(struct bytes *block, size_t *n_rows, size_t *n_columns)
+{
+	uint64_t rows;
+	uint64_t columns;
+	if (!bytes_take_varint(block, &rows) || !bytes_take_varint(block, &columns))
+		return false;
+	*n_rows = rows;
+	*n_columns = columns;
+	return rows > 0 && rows <= BLOCK_MAX_ROWS;
+}
+
+bool block_peek(struct bytes block, size_t *count, int64_t *first)
+{
+	size_t n_columns;
+	struct bytes column;
+	uint64_t value;
+	if (!take_header(&block, count, &n_columns) || !bytes_take_sized(&block, &column) ||
+	    !bytes_take_varint(&column, &value))
+		return false;
+	*first = unzigzag(value);
+	return true;
+}
+
+/* Turns the sizes in column->values into texts. */
+static bool open_texts(const struct opening *opening, struct bytes *packed, struct column_reader *column)
+{
+	int64_t total = 0;
+	for (size_t i = 0; i < column->n_values; i++) {
+		int64_t size = column->values[i].integer;
+		if (size < 0 || size > MAX_TEXT_BYTES - total)
+			return false;
+		total += size - (size > 0);
+	}
+	const uint8_t *at = unpack_bytes(opening->packer, packed, (size_t)total, &opening->packer->scratch);
+	for (size_t i = 0; at && i < column->n_values; i++) {
+		if (column->values[i].integer == 0)
+			continue;
+		struct bytes text = bytes_of(at, (size_t)column->values[i].integer - 1);
+		at = text.end;
+		int64_t key;
+		const struct resolver *resolver = opening->resolver;
+		column->values[i].text = resolver && pending_text_key(text, &key)
+		                                 ? resolver->resolve(resolver->context, key, opening->pool)
+		                                 : pool_add(opening->pool, text);
+	}
+	return at != NULL;
+}
+
+static bool open_symbols(const struct opening *opening, struct bytes *packed, struct column_reader *column,
+                         const struct column_reader *key)
+{
+	struct arena *scratch = &opening->packer->scratch;
+	size_t n_rows = opening->reader->n_rows;
+	struct planes planes;
+	if (!unpack_planes(opening->packer, packed, n_rows, scratch, &planes) || planes.width < 1 || planes.width > 2)
+		return false;
+	uint16_t *restrict indexes = arena_alloc(&opening->reader->arena, n_rows * sizeof(*indexes));
+	const uint8_t *restrict low = planes.bytes[0];
+	const uint8_t *restrict high = planes.bytes[planes.width - 1];
+	uint16_t high_weight = planes.width == 2 ? 256 : 0;
+	for (size_t i = 0; i < n_rows; i++)
+		indexes[i] = (uint16_t)(low[i] + high[i] * high_weight);
+
+	const uint16_t *keys = key ? key->indexes : NULL;
+	size_t predictions_size = (keys ? key->n_values : 1) * sizeof(uint16_t);
+	uint16_t *restrict predictions = memset(arena_alloc(scratch, predictions_size), 0, predictions_size);
+	/* Symbols are as good as random, so these loops choose without branching. */
+	unsigned next_new = 1;
+	unsigned index = 0;
+	for (size_t i = 0; i < n_rows; i++) {
+		unsigned symbol = indexes[i];
+		unsigned is_new = symbol == SYMBOL_NEW;
+		unsigned stated = symbol - FIRST_INDEX_SYMBOL + ((next_new + 1) & -is_new);
+		unsigned predicted = keys ? predictions[keys[i]] : index;
+		unsigned is_predicted = -(unsigned)(symbol == SYMBOL_PREDICTED);
+		index = (predicted & is_predicted) | (stated & ~is_predicted);
+		next_new += is_new;
+		if (keys)
+			predictions[keys[i]] = (uint16_t)index;
+		indexes[i] = (uint16_t)index;
+	}
+	uint16_t highest = 0;
+	for (size_t i = 0; i < n_rows; i++)
+		highest = MAX(highest, indexes[i]);
+	column->indexes = indexes;
+	return highest < column->n_values;
+}
+
+static bool open_dictionary(const struct opening *opening, const struct shape *shape, size_t index, struct bytes packed)
+{
+	struct block_reader *reader = opening->reader;
+	struct column_reader *column = &reader->columns[index];
+	uint64_t n_values;
+	struct planes planes;
+	if (!bytes_take_varint(&packed, &n_values) || n_values == 0 || n_values > reader->n_rows ||
+	    !unpack_planes(opening->packer, &packed, n_values, &opening->packer->scratch, &planes))
+		return false;
+	column->n_values = n_values;
+	column->values = arena_alloc(&reader->arena, n_values * sizeof(union cell));
+	planes_read(&planes, 0, n_values, &column->values->integer);
+	if (column_is_text(&shape->columns[index]) && !open_texts(opening, &packed, column))
+		return false;
+	int key = shape_find(shape, shape->columns[index].follows);
+	return n_values == 1 || open_symbols(opening, &packed, column, key >= 0 ? &reader->columns[key] : NULL);
+}
+
+static bool open_column(const struct opening *opening, const struct shape *shape, size_t index, struct bytes packed)
+{
+	struct block_reader *reader = opening->reader;
+	struct column_reader *column = &reader->columns[index];
+	*column = (struct column_reader){ .coding = shape->columns[index].coding };
+	if (column->coding == DICTIONARY)
+		return open_dictionary(opening, shape, index, packed);
+	size_t count = reader->n_rows;
+	if (column->coding == DELTA) {
+		uint64_t first;
+		uint64_t is_zigzagged;
+		if (!bytes_take_varint(&packed, &first) || !bytes_take_varint(&packed, &is_zigzagged))
+			return false;
+		column->previous = unzigzag(first);
+		column->is_zigzagged = is_zigzagged;
+		count--;
+	}
+	return unpack_planes(opening->packer, &packed, count, &reader->arena, &column->planes);
+}
+
+bool block_open(struct block_reader *reader, struct packer *packer, const struct shape *shape,
+                size_t n_columns, struct bytes block, struct pool *pool, const struct resolver *resolver)
+{
+	arena_reset(&reader->arena);
+	arena_reset(&packer->scratch);
+	reader->n_columns = n_columns;
+	reader->next_row = 0;
+	reader->columns = arena_alloc(&reader->arena, n_columns * sizeof(*reader->columns));
+	const struct opening opening = { reader, packer, pool, resolver };
+	size_t stored_columns;
+	bool sound = take_header(&block, &reader->n_rows, &stored_columns) && stored_columns == shape->n_columns;
+	for (size_t i = 0; sound && i < n_columns; i++) {
+		struct bytes column;
+		sound = bytes_take_sized(&block, &column) && open_column(&opening, shape, i, column);
+	}
+	if (!sound)
+		reader->n_rows = 0;
+	return sound;
+}
+
+static void read_column(struct column_reader *column, size_t from, size_t count, union cell *restrict cells, size_t width)
+{
+	int64_t numbers[STEP];
+	if (column->coding == DICTIONARY && column->indexes) {
+		for (size_t i = 0; i < count; i++)
+			cells[i * width] = column->values[column->indexes[from + i]];
+	} else if (column->coding == DICTIONARY) {
+		for (size_t i = 0; i < count; i++)
+			cells[i * width] = column->values[0];
+	} else if (column->coding == PLAIN) {
+		planes_read(&column->planes, from, count, numbers);
+		for (size_t i = 0; i < count; i++)
+			cells[i * width].integer = numbers[i];
+	} else {
+		/* The first row has no step. */
+		size_t skipped = from == 0;
+		numbers[0] = 0;
+		planes_read(&column->planes, from + skipped - 1, count - skipped, numbers + skipped);
+		for (size_t i = 0; column->is_zigzagged && i < count; i++)
+			numbers[i] = unzigzag((uint64_t)numbers[i]);
+		int64_t value = column->previous;
+		for (size_t i = 0; i < count; i++)
+			cells[i * width].integer = value = wrapping_add(value, numbers[i]);
+		column->previous = value;
+	}
+}
+
+size_t block_read(struct block_reader *reader, union cell *rows, size_t limit)
+{
+	size_t count = MIN(limit, reader->n_rows - reader->next_row);
+	size_t width = reader->n_columns;
+	for (size_t done = 0; done < count; done += STEP)
+		for (size_t i = 0; i < width; i++)
+			read_column(&reader->columns[i], reader->next_row + done, MIN(count - done, STEP),
+			            rows + done * width + i, width);
+	reader->next_row += count;
+	return count;
+}
+
+void block_reader_done(struct block_reader *reader)
+{
+	arena_done(&reader->arena);
+	*reader = (struct block_reader){ 0 };
+}
+
+bool rows_unpack(struct packer *packer, const struct shape *shape, struct bytes packed,
+                 struct buffer *rows, struct pool *pool)
+{
+	struct block_reader reader = { 0 };
+	struct bytes block;
+	bool sound = true;
+	while (sound && bytes_size(packed)) {
+		sound = bytes_take_sized(&packed, &block) &&
+		        block_open(&reader, packer, shape, shape->n_columns, block, pool, NULL);
+		size_t size = sound ? reader.n_rows * shape_row_size(shape) : 0;
+		block_read(&reader, (void *)buffer_reserve(rows, size), reader.n_rows);
+		rows->size += size;
+	}
+	block_reader_done(&reader);
+	return sound;
+}

@@ -1,0 +1,220 @@
+#include "sinks/store/lane_writer.h"
+
+#include <stdlib.h>
+
+/* A block is small, and worth rewriting to take more rows, below both of these. */
+#define SMALL_FRACTION 4
+#define SMALL_BYTES (16 * KIB)
+#define MAX_BLOCK_TEXT (4 * MIB)
+#define MOVES_PER_ROW 32
+
+struct lane_write {
+	struct lane_writer *writer;
+	struct txn *txn;
+	uint32_t session;
+	struct chunk *chunk;
+	const struct shape *shape;
+	size_t width;
+};
+
+struct sort_key {
+	int64_t ts;
+	size_t row;
+};
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct sort_key *a = left;
+	const struct sort_key *b = right;
+	return a->ts != b->ts ? (a->ts > b->ts) - (a->ts < b->ts) : (a->row > b->row) - (a->row < b->row);
+}
+
+/* Facts are nearly always nearly in order, which insertion is quickest for. */
+static void sort_keys(struct sort_key *keys, size_t count)
+{
+	size_t moves = 0;
+	for (size_t i = 1; i < count; i++) {
+		struct sort_key key = keys[i];
+		size_t place = i;
+		for (; place > 0 && keys[place - 1].ts > key.ts; place--)
+			keys[place] = keys[place - 1];
+		keys[place] = key;
+		moves += i - place;
+		if (moves > count * MOVES_PER_ROW) {
+			qsort(keys, count, sizeof(*keys), compare_keys);
+			return;
+		}
+	}
+}
+
+static void *scratch(struct buffer *buffer, size_t size)
+{
+	buffer->size = 0;
+	return buffer_reserve(buffer, size);
+}
+
+static const union cell *sort_rows(const struct lane_write *write)
+{
+	const union cell *rows = write->chunk->rows;
+	size_t count = write->chunk->count;
+	size_t width = write->width;
+	size_t in_order = 1;
+	while (in_order < count && rows[(in_order - 1) * width].integer <= rows[in_order * width].integer)
+		in_order++;
+	if (in_order == count)
+		return rows;
+	struct sort_key *keys = scratch(&write->writer->order, count * sizeof(*keys));
+	for (size_t i = 0; i < count; i++)
+		keys[i] = (struct sort_key){ rows[i * width].integer, i };
+	sort_keys(keys, count);
+	size_t row_size = shape_row_size(write->shape);
+	union cell *sorted = scratch(&write->writer->sorted, count * row_size);
+	for (size_t i = 0; i < count; i++)
+		memcpy(sorted + i * width, rows + keys[i].row * width, row_size);
+	return sorted;
+}
+
+/* As blocks of about equal size. */
+static void put_blocks(const struct lane_write *write, const union cell *rows, size_t count)
+{
+	struct buffer *packed = &write->writer->packed;
+	size_t most_rows = write->chunk->block_rows + write->chunk->block_rows / 2;
+	size_t pieces = MAX(howmany(count, most_rows), pool_size(&write->chunk->pool) / MAX_BLOCK_TEXT);
+	size_t step = howmany(count, MAX(pieces, 1));
+	for (size_t done = 0; done < count; done += step) {
+		size_t size = MIN(step, count - done);
+		const struct fact *last = (const void *)(rows + (done + size - 1) * write->width);
+		packed->size = 0;
+		block_pack(&write->writer->packer, write->shape, rows + done * write->width, size, packed);
+		txn_put(write->txn, block_key(write->session, write->chunk->lane, last->ts, last->ordinal),
+		        buffer_bytes(packed));
+	}
+}
+
+/* The stored rows arrived first, so they go first among those of equal time. */
+static void merge_with_block(const struct lane_write *write, const struct record *block,
+                             const union cell *rows, size_t count)
+{
+	struct lane_writer *writer = write->writer;
+	size_t width = write->width;
+	size_t row_size = shape_row_size(write->shape);
+	if (!block_open(&writer->reader, &writer->packer, write->shape, width, block->value, &write->chunk->pool, NULL)) {
+		txn_damaged(write->txn, "a block");
+		return;
+	}
+	size_t n_old = writer->reader.n_rows;
+	union cell *old = scratch(&writer->old, n_old * row_size);
+	block_read(&writer->reader, old, n_old);
+	union cell *merged = scratch(&writer->merged, (n_old + count) * row_size);
+	const union cell *old_end = old + n_old * width;
+	const union cell *end = rows + count * width;
+	union cell *out = merged;
+	for (; old < old_end && rows < end; out += width) {
+		if (old->integer <= rows->integer) {
+			memcpy(out, old, row_size);
+			old += width;
+		} else {
+			memcpy(out, rows, row_size);
+			rows += width;
+		}
+	}
+	out = mempcpy(out, old, (size_t)(old_end - old) * sizeof(*out));
+	memcpy(out, rows, (size_t)(end - rows) * sizeof(*out));
+	txn_delete(write->txn, block->key);
+	put_blocks(write, merged, n_old + count);
+}
+
+static size_t count_before(const struct lane_write *write, const union cell *rows, size_t count, int64_t ts)
+{
+	size_t before = 0;
+	while (before < count && rows[before * write->width].integer < ts)
+		before++;
+	return before;
+}
+
+static bool is_small(const struct lane_write *write, size_t n_rows)
+{
+	return n_rows < write->chunk->block_rows / SMALL_FRACTION;
+}
+
+/* Stores the leading rows that belong with one block, and returns how many that was. */
+static size_t place_rows(const struct lane_write *write, const union cell *rows, size_t count)
+{
+	struct key prefix = lane_key(write->session, RECORD_BLOCK, write->chunk->lane);
+	struct key after = block_key(write->session, write->chunk->lane, rows->integer, INT64_MAX);
+	struct record block;
+	size_t block_rows = 0;
+	int64_t block_ts = 0;
+	bool merges = false;
+	if (txn_seek(write->txn, after, prefix.size, &block)) {
+		count = count_before(write, rows, count, key_field(&block.key, 8, 8));
+		block_peek(block.value, &block_rows, &block_ts);
+		merges = rows[(count - 1) * write->width].integer >= block_ts ||
+		         (is_small(write, count) && is_small(write, block_rows));
+	} else if (txn_last(write->txn, prefix, &block)) {
+		block_peek(block.value, &block_rows, &block_ts);
+		merges = is_small(write, block_rows) && bytes_size(block.value) < SMALL_BYTES;
+	}
+	if (merges)
+		merge_with_block(write, &block, rows, count);
+	else
+		put_blocks(write, rows, count);
+	return count;
+}
+
+static void write_spans(const struct lane_write *write, const union cell *sorted)
+{
+	const struct chunk *chunk = write->chunk;
+	size_t last = (chunk->count - 1) * write->width;
+	int64_t last_ordinal = ((const struct fact *)(chunk->rows + last))->ordinal;
+	struct lane_span span = { last_ordinal + 1, sorted->integer, sorted[last].integer };
+	txn_put(write->txn, key_with(lane_key(write->session, RECORD_RUN, chunk->lane), (uint64_t)last_ordinal, 8),
+	        bytes_of(&span, sizeof(span)));
+	struct key key = lane_key(write->session, RECORD_LANE, chunk->lane);
+	struct lane_span before;
+	if (txn_get_copy(write->txn, key, &before, sizeof(before))) {
+		span.first_ts = MIN(span.first_ts, before.first_ts);
+		span.last_ts = MAX(span.last_ts, before.last_ts);
+	}
+	txn_put(write->txn, key, bytes_of(&span, sizeof(span)));
+}
+
+static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t session, struct chunk *chunk)
+{
+	const struct shape *shape = fact_types[lane_kind(chunk->lane)].shape;
+	const struct lane_write write = { writer, txn, session, chunk, shape, shape->n_columns };
+	const union cell *rows = sort_rows(&write);
+	write_spans(&write, rows);
+	for (size_t done = 0; done < chunk->count;)
+		done += place_rows(&write, rows + done * write.width, chunk->count - done);
+}
+
+void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session, struct batch *batch)
+{
+	for (struct chunk *chunk = batch->facts; chunk; chunk = chunk->next)
+		write_facts(writer, txn, session, chunk);
+	for (size_t i = 0; i < SHEET_COUNT; i++) {
+		const struct chunk *sheet = batch->sheets[i];
+		if (!sheet)
+			continue;
+		writer->packed.size = 0;
+		rows_pack(&writer->packer, sheet_shapes[i], sheet->rows, sheet->count, &writer->packed);
+		txn_put(txn, key_with(record_key(session, RECORD_SHEET), i, 1), buffer_bytes(&writer->packed));
+	}
+	for (size_t i = 0; batch->definitions && i < batch->definitions->count; i++) {
+		const struct definition *definition = (const struct definition *)batch->definitions->rows + i;
+		txn_put(txn, key_with(record_key(session, RECORD_DEFINITION), (uint64_t)definition->key, 8),
+		        text_bytes(definition->text));
+	}
+}
+
+void lane_writer_done(struct lane_writer *writer)
+{
+	packer_done(&writer->packer);
+	block_reader_done(&writer->reader);
+	buffer_done(&writer->order);
+	buffer_done(&writer->sorted);
+	buffer_done(&writer->old);
+	buffer_done(&writer->merged);
+	buffer_done(&writer->packed);
+}

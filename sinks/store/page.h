@@ -1,0 +1,39 @@
+/* A page: some rows of one table, in memory. A timed table has one for each segment of a view, an
+ * entity table one for every few hundred rows, and any other just one. */
+#pragma once
+
+#include "sinks/store/segment.h"
+
+#define NO_MATCH UINT32_MAX
+
+struct page {
+	enum table_id table;
+	size_t width;
+	size_t count;
+	union cell *rows;
+	struct pool pool;
+	struct page_index *indexes[SHAPE_MAX_COLUMNS];
+	size_t size; /* bytes */
+	/* The reader's. */
+	unsigned pins;
+	uint64_t last_used;
+};
+
+/* Each returns a page even if the snapshot fails, but then one that must not be used. */
+struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view, int64_t segment);
+struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view, int64_t index,
+                              int64_t n_entities);
+struct page *copy_page(enum table_id table, const void *rows, size_t count);
+void page_free(struct page *page);
+
+static inline const union cell *page_row(const struct page *page, size_t row)
+{
+	return page->rows + row * page->width;
+}
+
+/* The first row of a timed page whose time is at least `ts`. */
+size_t page_seek(const struct page *page, int64_t ts);
+
+/* The rows with that value in an INT column, in order. The first call builds an index. */
+uint32_t page_first_match(struct page *page, size_t column, int64_t value);
+uint32_t page_next_match(const struct page *page, size_t column, uint32_t row);

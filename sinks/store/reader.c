@@ -1,0 +1,382 @@
+#include "sinks/store/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "sinks/store/summary.h"
+#include "sinks/store/sweeper.h"
+
+#define CACHE_SIZE (32 * MIB)
+#define CACHED_SEGMENTS 256
+
+struct cached_page {
+	int64_t table, view, index;
+	struct page *page;
+};
+MAP_SHAPE(cached_page, 3);
+
+struct reader {
+	struct session *session;
+	const atomic_bool *cancelled;
+	struct error *error;
+	struct snapshot snapshot;
+	bool is_settled; /* so all that is cached stays right */
+	int64_t n_segments[VIEW_COUNT];
+	struct totals totals[VIEW_COUNT];
+	struct cached_segment {
+		int64_t key; /* 0 if empty */
+		struct segment segment;
+	} segments[CACHED_SEGMENTS];
+	struct map pages;
+	uint64_t clock;
+	struct page *found_in[TABLE_COUNT][2]; /* where the last ids were, which the next are likely near */
+};
+
+struct reader *reader_new(struct session *session, const atomic_bool *cancelled, struct error *error)
+{
+	struct reader *reader = xcalloc(1, sizeof(*reader));
+	reader->session = session_retain(session);
+	reader->cancelled = cancelled;
+	reader->error = error;
+	reader->pages = MAP_OF(cached_page);
+	return reader;
+}
+
+static void forget_everything(struct reader *reader)
+{
+	const struct cached_page *cached;
+	MAP_FOREACH(cached, &reader->pages)
+		page_free(cached->page);
+	map_done(&reader->pages);
+	memset(reader->segments, 0, sizeof(reader->segments));
+	memset(reader->found_in, 0, sizeof(reader->found_in));
+	snapshot_close(&reader->snapshot);
+	reader->is_settled = false;
+}
+
+void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	forget_everything(reader);
+	session_release(reader->session);
+	free(reader);
+}
+
+struct session *reader_session(const struct reader *reader)
+{
+	return reader->session;
+}
+
+int reader_begin(struct reader *reader)
+{
+	if (reader->is_settled)
+		return 0;
+	bool has_ended = session_describe(reader->session).state != SESSION_LIVE;
+	if (open_swept_snapshot(reader->session, &reader->snapshot, reader->cancelled, reader->error) < 0)
+		return reader->error->code;
+	reader->is_settled = has_ended;
+	load_totals(&reader->snapshot.derived, reader->session->id, reader->n_segments, reader->totals);
+	return reader->error->code;
+}
+
+void reader_end(struct reader *reader)
+{
+	if (reader->error->code < 0 || !reader_pause(reader))
+		forget_everything(reader);
+}
+
+bool reader_pause(struct reader *reader)
+{
+	if (reader->is_settled)
+		snapshot_pause(&reader->snapshot);
+	return reader->is_settled;
+}
+
+/* NULL if reading has to stop. */
+static struct snapshot *use_snapshot(struct reader *reader)
+{
+	if (!reader->snapshot.facts.txn && reader->error->code == 0 && snapshot_resume(&reader->snapshot) == 0 &&
+	    reader->session->is_removed)
+		error_set(reader->error, -ENOENT, "the session has been removed");
+	if (*reader->cancelled)
+		error_set(reader->error, -ECANCELED, "cancelled");
+	return reader->error->code == 0 ? &reader->snapshot : NULL;
+}
+
+/* Valid until the next call. */
+static const struct segment *segment_at(struct reader *reader, enum view_id view, int64_t index)
+{
+	int64_t key = (index + 2) * VIEW_COUNT + view;
+	struct cached_segment *cached = &reader->segments[key % CACHED_SEGMENTS];
+	if (cached->key != key) {
+		use_snapshot(reader);
+		load_segment(&reader->snapshot.derived, reader->session->id, view, index, &cached->segment);
+		cached->key = key;
+	}
+	return &cached->segment;
+}
+
+/* The first segment that ends at or after `ts`; with `wholly`, that begins after it. */
+static int64_t find_segment(struct reader *reader, enum view_id view, int64_t ts, bool wholly)
+{
+	int64_t low = 0;
+	for (int64_t high = reader->n_segments[view]; low < high;) {
+		int64_t middle = low + (high - low) / 2;
+		const struct segment *segment = segment_at(reader, view, middle);
+		if (wholly ? segment->first_ts <= ts : segment->last.ts < ts)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view, int64_t from, int64_t to)
+{
+	if (table >= VIEW_TABLE_COUNT)
+		return (struct page_range){ 0, view == 0 };
+	int64_t n_rows = reader->totals[view].rows[table];
+	if (tables[table].class == ENTITY || n_rows == 0)
+		return (struct page_range){ 0, howmany(n_rows, 1 << ENTITY_PAGE_BITS) };
+	return (struct page_range){ from > 0 ? find_segment(reader, view, from, false) : 0,
+		                    to < INT64_MAX ? find_segment(reader, view, to, true) : reader->n_segments[view] };
+}
+
+static void make_room(struct reader *reader)
+{
+	for (;;) {
+		size_t size = 0;
+		const struct cached_page *oldest = NULL;
+		const struct cached_page *cached;
+		MAP_FOREACH(cached, &reader->pages) {
+			size += cached->page->size;
+			if (!cached->page->pins && (!oldest || cached->page->last_used < oldest->page->last_used))
+				oldest = cached;
+		}
+		if (size <= CACHE_SIZE || !oldest)
+			return;
+		for (size_t i = 0; i < ARRAY_SIZE(reader->found_in[0]); i++)
+			if (reader->found_in[oldest->table][i] == oldest->page)
+				reader->found_in[oldest->table][i] = NULL;
+		page_free(oldest->page);
+		map_remove(&reader->pages, KEY(oldest->table, oldest->view, oldest->index));
+	}
+}
+
+static struct page *make_page(struct reader *reader, struct snapshot *snapshot, enum table_id table,
+                              enum view_id view, int64_t index)
+{
+	const struct chunk *sheet = &snapshot->sheets[tables[table].sheet];
+	switch (tables[table].class) {
+	case TIMED:
+		return replay_page(snapshot, table, view, index);
+	case ENTITY:
+		return load_entity_page(snapshot, table, view, index, reader->totals[view].rows[table]);
+	case SHEET:
+		return copy_page(table, sheet->rows, sheet->count);
+	default:
+		if (table == TABLE_STATS)
+			return make_stats_page(snapshot, reader->n_segments);
+		struct trace_bounds_row bounds = reader_bounds(reader);
+		return copy_page(table, &bounds, 1);
+	}
+}
+
+static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view, int64_t segment)
+{
+	return segment_at(reader, view, segment - 1)->totals.rows[table];
+}
+
+static struct page *pin(struct reader *reader, struct page *page)
+{
+	page->pins++;
+	page->last_used = ++reader->clock;
+	return page;
+}
+
+struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view, int64_t index)
+{
+	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index));
+	if (cached)
+		return pin(reader, cached->page);
+	if (tables[table].class == TIMED) {
+		int64_t before = rows_before(reader, table, view, index);
+		if (before == rows_before(reader, table, view, index + 1))
+			return NULL;
+	}
+	struct snapshot *snapshot = use_snapshot(reader);
+	if (!snapshot)
+		return NULL;
+	make_room(reader);
+	struct page *page = make_page(reader, snapshot, table, view, index);
+	if (reader->error->code < 0) {
+		page_free(page);
+		return NULL;
+	}
+	map_put(&reader->pages, &(struct cached_page){ table, view, index, page });
+	return pin(reader, page);
+}
+
+/* The time of the fact that an id names, or -1. Its run says roughly where to look. */
+static int64_t time_of_id(struct reader *reader, int64_t id)
+{
+	uint32_t lane = row_id_lane(id);
+	int64_t ordinal = row_id_ordinal(id);
+	struct snapshot *snapshot = use_snapshot(reader);
+	struct key prefix = lane_key(reader->session->id, RECORD_RUN, lane);
+	struct record run;
+	struct lane_span span;
+	if (!snapshot || !txn_seek(snapshot_txn_for(snapshot, lane), key_with(prefix, (uint64_t)ordinal, 8), prefix.size, &run) ||
+	    !bytes_take_copy(&run.value, &span, sizeof(span)))
+		return -1;
+	struct merge merge;
+	merge_open(&merge, snapshot,
+	           &(struct merge_request){ .kinds = UINT32_MAX, .only_lane = &lane,
+	                                    .after = POSITION_AT_END_OF(span.first_ts - 1),
+	                                    .until = POSITION_AT_END_OF(span.last_ts) });
+	const struct fact *fact;
+	do
+		fact = merge_next(&merge, &lane);
+	while (fact && fact->ordinal != ordinal);
+	int64_t ts = fact ? fact->ts : -1;
+	merge_close(&merge);
+	return ts;
+}
+
+static bool find_in_page(struct page *page, int64_t id, size_t *row)
+{
+	*row = page ? page_first_match(page, 0, id) : NO_MATCH;
+	return *row != NO_MATCH;
+}
+
+static struct page *find_by_time(struct reader *reader, enum table_id table, int64_t id, size_t *row)
+{
+	uint32_t kind = KIND_BIT(lane_kind(row_id_lane(id)));
+	int64_t ts = -1;
+	for (size_t view = 0; view < VIEW_COUNT; view++) {
+		if (!(views[view]->kinds & kind) || reader->totals[view].rows[table] == 0)
+			continue;
+		if (ts < 0)
+			ts = time_of_id(reader, id);
+		struct page_range range = reader_pages(reader, table, (enum view_id)view, ts, ts);
+		for (int64_t index = range.first; ts >= 0 && index < range.end; index++) {
+			struct page *page = reader_load(reader, table, (enum view_id)view, index);
+			if (find_in_page(page, id, row))
+				return page;
+			page_unpin(page);
+		}
+	}
+	return NULL;
+}
+
+static struct page *find_timed(struct reader *reader, enum table_id table, int64_t id, size_t *row)
+{
+	if (lane_kind(row_id_lane(id)) >= FACT_KIND_COUNT)
+		return NULL;
+	struct page **recent = reader->found_in[table];
+	if (find_in_page(recent[0], id, row))
+		return pin(reader, recent[0]);
+	/* The id most likely came from a row that a cursor is on now. */
+	struct page *page = NULL;
+	const struct cached_page *cached;
+	MAP_FOREACH(cached, &reader->pages) {
+		bool is_near = cached->page == recent[1] || cached->page->pins || cached->page->indexes[0];
+		if (!page && cached->table == table && is_near && find_in_page(cached->page, id, row))
+			page = pin(reader, cached->page);
+	}
+	if (!page)
+		page = find_by_time(reader, table, id, row);
+	if (page) {
+		recent[1] = recent[0];
+		recent[0] = page;
+	}
+	return page;
+}
+
+static struct page *find_entity(struct reader *reader, enum table_id table, int64_t id, size_t *row)
+{
+	uint32_t makers = tables[table].views;
+	bool is_shared = makers & (makers - 1);
+	enum view_id view = (enum view_id)(is_shared ? id % VIEW_COUNT : __builtin_ctz(makers));
+	int64_t number = is_shared ? id / VIEW_COUNT : id;
+	if (number >= reader->totals[view].rows[table])
+		return NULL;
+	*row = (size_t)number % (1 << ENTITY_PAGE_BITS);
+	return reader_load(reader, table, view, number >> ENTITY_PAGE_BITS);
+}
+
+struct page *reader_find(struct reader *reader, enum table_id table, int64_t id, size_t *row)
+{
+	if (id < 0)
+		return NULL;
+	if (tables[table].class == TIMED)
+		return find_timed(reader, table, id, row);
+	if (tables[table].class == ENTITY)
+		return find_entity(reader, table, id, row);
+	struct page *page = reader_load(reader, table, 0, 0);
+	if (find_in_page(page, id, row))
+		return page;
+	page_unpin(page);
+	return NULL;
+}
+
+int64_t reader_count_rows(const struct reader *reader, enum table_id table)
+{
+	if (table >= VIEW_TABLE_COUNT)
+		return tables[table].class == SHEET ? (int64_t)reader->snapshot.sheets[tables[table].sheet].count
+		       : table == TABLE_STATS       ? STAT_COUNT
+		                                    : 1;
+	int64_t count = 0;
+	for (size_t view = 0; view < VIEW_COUNT; view++)
+		count += reader->totals[view].rows[table];
+	return count;
+}
+
+struct trace_bounds_row reader_bounds(const struct reader *reader)
+{
+	return bounds_of(reader->totals);
+}
+
+static int64_t count_page_losses(struct reader *reader, enum view_id view, int64_t index, int64_t from, int64_t to)
+{
+	struct page *page = reader_load(reader, TABLE_LOSS, view, index);
+	int64_t count = 0;
+	for (size_t i = 0; page && i < page->count; i++) {
+		const struct loss_row *loss = (const void *)page_row(page, i);
+		count += loss->ts <= to && saturating_add(loss->ts, loss->dur) >= from;
+	}
+	page_unpin(page);
+	return count;
+}
+
+int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to)
+{
+	int64_t count = 0;
+	for (enum view_id view = 0; view < VIEW_COUNT; view++) {
+		if (reader->totals[view].rows[TABLE_LOSS] == 0)
+			continue;
+		struct page_range range = reader_pages(reader, TABLE_LOSS, view, from, to);
+		count += segment_at(reader, view, range.first - 1)->totals.last_loss_end >= MAX(from, 0);
+		if (range.first < range.end)
+			count += count_page_losses(reader, view, range.first, from, to);
+		if (range.first + 1 >= range.end)
+			continue;
+		/* The segments between the first and the last lie wholly inside. */
+		count += rows_before(reader, TABLE_LOSS, view, range.end - 1);
+		count -= rows_before(reader, TABLE_LOSS, view, range.first + 1);
+		count += count_page_losses(reader, view, range.end - 1, from, to);
+	}
+	return count;
+}
+
+static const struct text *resolve(void *context, int64_t key, struct pool *pool)
+{
+	struct snapshot *snapshot = use_snapshot(context);
+	return snapshot ? snapshot_resolver(snapshot).resolve(snapshot, key, pool) : NULL;
+}
+
+struct resolver reader_resolver(struct reader *reader)
+{
+	return (struct resolver){ resolve, reader };
+}

@@ -1,0 +1,42 @@
+/* Reads a session's tables, a page at a time, through a cache of bounded size. For one thread.
+ * After a failure, which is in the error that it was given, it finds no more rows. */
+#pragma once
+
+#include "sinks/store/page.h"
+#include "sinks/store/store.h"
+
+struct reader *reader_new(struct session *session, const atomic_bool *cancelled, struct error *error);
+void reader_free(struct reader *reader);
+struct session *reader_session(const struct reader *reader);
+
+/* Reads between these two see the session as of one moment, with all that is committed by then. */
+int reader_begin(struct reader *reader);
+void reader_end(struct reader *reader);
+/* Lets go of the store until the next page is needed, so that it can reuse space meanwhile. Only a
+ * session that has ended allows that: otherwise this returns false. */
+bool reader_pause(struct reader *reader);
+
+struct page_range {
+	int64_t first, end;
+};
+
+/* The pages with that view's rows, for a timed table only those that may be in [from, to]. Tables
+ * that no view makes have their page under the first. */
+struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view, int64_t from, int64_t to);
+/* Pins the page, or returns NULL if it has no rows. */
+struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view, int64_t index);
+/* Pins the page that has the row with that id, or returns NULL. */
+struct page *reader_find(struct reader *reader, enum table_id table, int64_t id, size_t *row);
+
+static inline void page_unpin(struct page *page)
+{
+	if (page)
+		page->pins--;
+}
+
+int64_t reader_count_rows(const struct reader *reader, enum table_id table);
+struct trace_bounds_row reader_bounds(const struct reader *reader);
+/* The losses that touch [from, to]. Those that began well before it and reach it count as one. */
+int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to);
+/* For the pending texts in args. */
+struct resolver reader_resolver(struct reader *reader);

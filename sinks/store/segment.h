@@ -1,0 +1,48 @@
+/* A view's facts are swept in segments. Each is stored with a checkpoint of the state at its end,
+ * from which the next can be replayed, or swept again after a late fact. */
+#pragma once
+
+#include "sinks/store/merge.h"
+
+struct segment {
+	int64_t first_ts;
+	struct position last; /* its last fact */
+	int64_t n_facts;
+	int64_t is_full; /* else it is the last, and grows when there are more facts */
+	struct totals totals;
+};
+
+/* Rows are patched a page at a time: an entity's page is its number shifted by this. */
+#define ENTITY_PAGE_BITS 8
+#define TIMED_PAGE_BITS 17
+
+static inline int64_t patch_page(enum table_id table, int64_t row)
+{
+	return row >> (tables[table].class == ENTITY ? ENTITY_PAGE_BITS : TIMED_PAGE_BITS);
+}
+
+int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view);
+/* Segment -1 is the start of the session. */
+bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index, struct segment *segment);
+
+/* A fold with the store as its source. */
+struct stored_fold {
+	struct fold fold;
+	struct fold_source source;
+	struct snapshot *snapshot;
+	struct position after; /* where it has got to */
+};
+
+/* Sets the fold up as it was when that segment began. Call fold_done() even if the snapshot fails. */
+void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view, int64_t segment,
+                  enum table_id wanted);
+
+/* Of the fold's first n_ledgers. */
+void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_ledgers, struct buffer *packed);
+/* Adds to a map of struct stat_count what the view had counted by the end of a segment. */
+void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment, struct map *counts);
+/* Without the segment that ends it. */
+struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger, const void *entry);
+
+/* Applies up to `limit` facts and ends the segment. Fills in all of `segment` but its totals. */
+void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit, struct segment *segment);

@@ -1,0 +1,157 @@
+#include "sinks/store/segment_writer.h"
+
+#include <stdlib.h>
+
+#include "sinks/store/writer.h"
+
+/* A ledger that spills is carried in checkpoints up to this size. */
+#define MAX_CARRIED_ENTRIES 8192
+
+struct writing {
+	struct fold *fold;
+	struct packer *packer;
+	uint32_t session;
+	int64_t index;
+	struct buffer *edits;
+	struct buffer journal; /* sized keys */
+	struct buffer packed;
+	bool is_read_by_folds;
+};
+
+static bool is_read_by_folds(struct bytes key)
+{
+	size_t type_at = session_prefix(0).size;
+	return bytes_size(key) > type_at && key.at[type_at] != RECORD_PATCHES;
+}
+
+/* Puts writing->packed, and empties it. */
+static void put_journalled(struct writing *writing, struct key key)
+{
+	edits_put(writing->edits, key, buffer_bytes(&writing->packed));
+	buffer_put_sized(&writing->journal, key_bytes(&key));
+	writing->is_read_by_folds |= is_read_by_folds(key_bytes(&key));
+	writing->packed.size = 0;
+}
+
+static void put_for_segment(struct writing *writing, enum record_type type)
+{
+	edits_put(writing->edits, segment_key(writing->session, type, writing->fold->view, writing->index),
+	          buffer_bytes(&writing->packed));
+	writing->packed.size = 0;
+}
+
+static void write_patches(struct writing *writing, enum table_id table)
+{
+	/* A map keeps the last of each cell's changes, and sorts them. */
+	struct map latest = MAP_OF(patch);
+	struct buffer *patches = &writing->fold->patches[table];
+	for (size_t at = 0; at < patches->size; at += sizeof(struct patch))
+		map_put(&latest, patches->data + at);
+	void **sorted = map_sorted(&latest);
+	struct patch *rows = (void *)patches->data;
+	for (size_t i = 0; i < latest.count; i++)
+		rows[i] = *(struct patch *)sorted[i];
+	for (size_t first = 0, end = 0; first < latest.count; first = end) {
+		int64_t page = patch_page(table, rows[first].row);
+		while (end < latest.count && patch_page(table, rows[end].row) == page)
+			end++;
+		rows_pack(writing->packer, &patch_shape, (void *)(rows + first), end - first, &writing->packed);
+		put_journalled(writing, key_with(patches_prefix(writing->session, writing->fold->view, table, page),
+		                                 (uint64_t)writing->index, 4));
+	}
+	free(sorted);
+	map_done(&latest);
+}
+
+static void write_process_facts(struct writing *writing, enum fact_kind kind, const struct buffer *buffer)
+{
+	const struct process_fact *facts = (const void *)buffer->data;
+	size_t count = buffer->size / sizeof(*facts);
+	uint32_t lane = lane_id(kind, 0, 0);
+	for (size_t done = 0; done < count; done += BLOCK_MAX_ROWS) {
+		size_t size = MIN(count - done, BLOCK_MAX_ROWS);
+		const struct process_fact *last = &facts[done + size - 1];
+		block_pack(writing->packer, &process_fact_shape, (const void *)&facts[done], size, &writing->packed);
+		put_journalled(writing, block_key(writing->session, lane, last->ts, last->ordinal));
+		struct lane_span span = { last->ordinal + 1, facts[done].ts, last->ts };
+		buffer_append(&writing->packed, &span, sizeof(span));
+		put_journalled(writing, key_with(lane_key(writing->session, RECORD_RUN, lane), (uint64_t)last->ordinal, 8));
+	}
+}
+
+static void spill_map(struct writing *writing, size_t ledger, struct map *map, bool with_values)
+{
+	void **entries = map_sorted(map);
+	for (size_t i = 0; i < map->count; i++) {
+		if (with_values)
+			row_pack(map->shape, entries[i], &writing->packed);
+		put_journalled(writing, key_with(spilled_prefix(writing->session, writing->fold, ledger, entries[i]),
+		                                 (uint64_t)writing->index, 4));
+	}
+	free(entries);
+	map_done(map);
+}
+
+static void spill_large_ledgers(struct writing *writing)
+{
+	for (size_t i = 0; i < writing->fold->n_ledgers; i++) {
+		struct ledger *ledger = &writing->fold->ledgers[i];
+		if (!ledger->spills || ledger->entries.count + ledger->removed.count <= MAX_CARRIED_ENTRIES)
+			continue;
+		/* A key that was removed and added again is in both, and the entry must win. */
+		spill_map(writing, i, &ledger->removed, false);
+		spill_map(writing, i, &ledger->entries, true);
+		ledger->spilled_in = writing->index;
+	}
+}
+
+bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment, struct buffer *edits)
+{
+	struct fold *fold = &stored->fold;
+	struct writing writing = { .fold = fold, .packer = &stored->snapshot->packer,
+		                   .session = stored->snapshot->session, .index = index, .edits = edits };
+	for (size_t table = 0; table < VIEW_TABLE_COUNT; table++)
+		write_patches(&writing, (enum table_id)table);
+	write_process_facts(&writing, FACT_PROCESS_START, &fold->process_facts[0]);
+	write_process_facts(&writing, FACT_PROCESS_END, &fold->process_facts[1]);
+	/* Nothing starts from the end of a segment that is not full; only its stats are wanted. */
+	if (segment->is_full)
+		spill_large_ledgers(&writing);
+	pack_checkpoint(writing.packer, fold, segment->is_full ? fold->n_ledgers : LEDGER_STATS + 1, &writing.packed);
+	put_for_segment(&writing, RECORD_CHECKPOINT);
+
+	buffer_put_varint(&writing.packed, writing.journal.size);
+	pack_bytes(writing.packer, buffer_bytes(&writing.journal), &writing.packed);
+	put_for_segment(&writing, RECORD_JOURNAL);
+	segment->totals = fold->totals;
+	buffer_append(&writing.packed, segment, sizeof(*segment));
+	put_for_segment(&writing, RECORD_SEGMENT);
+	buffer_done(&writing.journal);
+	buffer_done(&writing.packed);
+	return writing.is_read_by_folds;
+}
+
+bool undo_segment(struct snapshot *snapshot, enum view_id view, int64_t index, struct buffer *edits)
+{
+	static const enum record_type own_records[] = { RECORD_JOURNAL, RECORD_CHECKPOINT, RECORD_SEGMENT };
+	struct bytes packed;
+	uint64_t size = 0;
+	const uint8_t *journal = NULL;
+	arena_reset(&snapshot->packer.scratch);
+	if (txn_get(&snapshot->derived, segment_key(snapshot->session, RECORD_JOURNAL, view, index), &packed) &&
+	    bytes_take_varint(&packed, &size))
+		journal = unpack_bytes(&snapshot->packer, &packed, size, &snapshot->packer.scratch);
+	if (!journal)
+		return txn_damaged(&snapshot->derived, "a journal");
+	bool changes_what_folds_read = false;
+	struct bytes key;
+	for (struct bytes keys = bytes_of(journal, size); bytes_take_sized(&keys, &key);) {
+		edits_delete(edits, key);
+		changes_what_folds_read |= is_read_by_folds(key);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(own_records); i++) {
+		struct key own = segment_key(snapshot->session, own_records[i], view, index);
+		edits_delete(edits, key_bytes(&own));
+	}
+	return changes_what_folds_read;
+}

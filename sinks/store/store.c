@@ -1,0 +1,264 @@
+#include "sinks/store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "pipeline/base/time.h"
+#include "sinks/store/sweeper.h"
+
+SHAPE_DEFINE(session_record, SESSION_RECORD_COLUMNS, 0);
+
+static struct session *add_session(struct store *store, uint32_t id)
+{
+	struct session *session = xcalloc(1, sizeof(*session));
+	session->store = store;
+	session->id = id;
+	session->references = 1;
+	session->sweeps.session = session;
+	pthread_mutex_init(&session->sweep_lock, NULL);
+	store->last_id = MAX(store->last_id, id);
+	return *ARRAY_PUSH(store->sessions, store->n_sessions) = session;
+}
+
+/* LMDB itself would admit a second daemon. */
+static int lock_folder(struct store *store, struct error *error)
+{
+	store->lock_fd = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	if (errno == EWOULDBLOCK)
+		return error_set(error, -EBUSY, "another gtraced is using the store");
+	return error_set(error, -errno, "cannot open the store: %s", strerror(errno));
+}
+
+static void check_format(struct txn *txn)
+{
+	struct key key = record_key(CATALOG, RECORD_FORMAT);
+	uint32_t format = STORE_FORMAT;
+	struct record any;
+	if (txn_get_copy(txn, key, &format, sizeof(format))) {
+		if (format != STORE_FORMAT)
+			error_set(txn->error, -EPROTO,
+			          "the store has format %" PRIu32 ", and this gtraced reads format %d", format, STORE_FORMAT);
+	} else if (txn_seek(txn, key_with((struct key){ 0 }, 0, 1), 0, &any)) {
+		error_set(txn->error, -EPROTO, "the folder holds a database that is not a gtrace store");
+	} else {
+		txn_put(txn, key, bytes_of(&format, sizeof(format)));
+	}
+}
+
+static int load_catalog(struct store *store, struct error *error)
+{
+	struct txn txn;
+	txn_begin(&txn, store->environment, true, error);
+	check_format(&txn);
+	struct record record = { 0 };
+	while (txn_next(&txn, record_key(CATALOG, RECORD_SESSION), &record)) {
+		struct session *session = add_session(store, (uint32_t)key_field(&record.key, 0, 4));
+		if (!row_unpack(&session_record_shape, record.value, &session->record, &session->pool) ||
+		    (uint64_t)session->record.state > SESSION_REMOVING)
+			txn_damaged(&txn, "the list of sessions");
+		if (session->record.state == SESSION_LIVE)
+			session->record.state = SESSION_INTERRUPTED;
+	}
+	return txn_commit(&txn);
+}
+
+/* A removal that a crash cut short. */
+static void finish_removals(struct store *store)
+{
+	for (size_t i = store->n_sessions; i-- > 0;) {
+		if (store->sessions[i]->record.state != SESSION_REMOVING)
+			continue;
+		struct session *session = session_retain(store->sessions[i]);
+		session_remove(session, &(struct error){ 0 });
+		session_release(session);
+	}
+}
+
+struct store *store_open(const char *folder, struct error *error)
+{
+	struct store *store = xcalloc(1, sizeof(*store));
+	store->folder = xasprintf("%s", folder);
+	pthread_mutex_init(&store->lock, NULL);
+	pthread_cond_init(&store->sweep_wanted, NULL);
+	if (lock_folder(store, error) == 0)
+		store->environment = environment_open(folder, error);
+	if (!store->environment || load_catalog(store, error) < 0) {
+		store_close(store);
+		return NULL;
+	}
+	store->writer = writer_start(store);
+	finish_removals(store);
+	store->has_sweeper = pthread_create(&store->sweeper, NULL, sweep_in_background, store) == 0;
+	return store;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	pthread_mutex_lock(&store->lock);
+	store->is_closing = true;
+	pthread_cond_signal(&store->sweep_wanted);
+	pthread_mutex_unlock(&store->lock);
+	if (store->has_sweeper)
+		pthread_join(store->sweeper, NULL);
+	writer_stop(store->writer);
+	for (size_t i = 0; i < store->n_sessions; i++)
+		session_release(store->sessions[i]);
+	environment_close(store->environment);
+	if (store->lock_fd >= 0)
+		close(store->lock_fd);
+	pthread_mutex_destroy(&store->lock);
+	pthread_cond_destroy(&store->sweep_wanted);
+	free(store->sessions);
+	free(store->folder);
+	free(store);
+}
+
+struct session *session_retain(struct session *session)
+{
+	session->references++;
+	return session;
+}
+
+void session_release(struct session *session)
+{
+	if (!session || --session->references > 0)
+		return;
+	pthread_mutex_destroy(&session->sweep_lock);
+	pool_done(&session->pool);
+	free(session);
+}
+
+static struct session *find_by_name(const struct store *store, struct bytes name)
+{
+	for (size_t i = 0; i < store->n_sessions; i++) {
+		struct bytes other = text_bytes(store->sessions[i]->record.name);
+		if (bytes_size(other) == bytes_size(name) && memcmp(other.at, name.at, bytes_size(name)) == 0)
+			return store->sessions[i];
+	}
+	return NULL;
+}
+
+static void unlist(struct session *session)
+{
+	struct store *store = session->store;
+	pthread_mutex_lock(&store->lock);
+	size_t kept = 0;
+	for (size_t i = 0; i < store->n_sessions; i++)
+		if (store->sessions[i] != session)
+			store->sessions[kept++] = store->sessions[i];
+	bool was_listed = kept < store->n_sessions;
+	store->n_sessions = kept;
+	pthread_mutex_unlock(&store->lock);
+	if (was_listed)
+		session->references--;
+}
+
+struct session *store_create_session(struct store *store, const struct session_record *record,
+                                     bool may_rename, struct error *error)
+{
+	struct buffer name = { 0 };
+	struct session *session = NULL;
+	buffer_printf(&name, "%.*s", TEXT_PRINTF(record->name));
+	pthread_mutex_lock(&store->lock);
+	for (unsigned number = 2; may_rename && find_by_name(store, buffer_bytes(&name)); number++) {
+		name.size = 0;
+		buffer_printf(&name, "%.*s-%u", TEXT_PRINTF(record->name), number);
+	}
+	if (!find_by_name(store, buffer_bytes(&name))) {
+		session = session_retain(add_session(store, store->last_id + 1));
+		session->record = (struct session_record){ .name = pool_add(&session->pool, buffer_bytes(&name)),
+			                                   .started = unix_time_ns(),
+			                                   .origin = pool_add_text(&session->pool, record->origin),
+			                                   .labels = pool_add_text(&session->pool, record->labels) };
+	}
+	pthread_mutex_unlock(&store->lock);
+	buffer_done(&name);
+	if (!session)
+		error_set(error, -EEXIST, "there is a session named '%.*s' already; choose another name, or remove it with `rm`",
+		          TEXT_PRINTF(record->name));
+	return session;
+}
+
+static struct session *find_default(const struct store *store, struct error *error)
+{
+	struct session *live = NULL;
+	for (size_t i = 0; i < store->n_sessions; i++) {
+		if (store->sessions[i]->record.state != SESSION_LIVE)
+			continue;
+		if (live) {
+			error_set(error, -EINVAL, "several sessions are live; choose one with --session");
+			return NULL;
+		}
+		live = store->sessions[i];
+	}
+	if (store->n_sessions == 0) {
+		error_set(error, -ENOENT, "the store has no sessions yet; add one with `gtracectl ingest FILE`");
+		return NULL;
+	}
+	return live ? live : store->sessions[store->n_sessions - 1];
+}
+
+struct session *store_find_session(struct store *store, const char *name, struct error *error)
+{
+	pthread_mutex_lock(&store->lock);
+	struct session *session = name ? find_by_name(store, bytes_of(name, strlen(name))) : find_default(store, error);
+	if (session)
+		session_retain(session);
+	pthread_mutex_unlock(&store->lock);
+	if (!session && name)
+		error_set(error, -ENOENT, "there is no session named '%s'; `gtracectl sessions` lists them", name);
+	return session;
+}
+
+struct session **store_list_sessions(struct store *store, size_t *count)
+{
+	pthread_mutex_lock(&store->lock);
+	struct session **sessions = xcalloc(store->n_sessions, sizeof(*sessions));
+	for (*count = 0; *count < store->n_sessions; ++*count)
+		sessions[*count] = session_retain(store->sessions[*count]);
+	pthread_mutex_unlock(&store->lock);
+	return sessions;
+}
+
+struct session_record session_describe(struct session *session)
+{
+	pthread_mutex_lock(&session->store->lock);
+	struct session_record record = session->record;
+	pthread_mutex_unlock(&session->store->lock);
+	return record;
+}
+
+int session_set_state(struct session *session, enum session_state state, struct error *error)
+{
+	pthread_mutex_lock(&session->store->lock);
+	session->record.state = state;
+	pthread_mutex_unlock(&session->store->lock);
+	struct channel channel = { .session = session };
+	channel_write_edits(&channel, &(struct buffer){ 0 });
+	return channel_sync(&channel, error);
+}
+
+int session_remove(struct session *session, struct error *error)
+{
+	session->is_removed = true;
+	pthread_mutex_lock(&session->sweep_lock);
+	channel_sync(&session->sweeps, &(struct error){ 0 });
+	int r = session_set_state(session, SESSION_REMOVING, error);
+	struct channel channel = { .session = session };
+	while (r == 0 && !session->is_erased) {
+		channel_erase_some(&channel);
+		r = channel_sync(&channel, error);
+	}
+	pthread_mutex_unlock(&session->sweep_lock);
+	if (r == 0)
+		unlist(session);
+	return r;
+}

@@ -1,0 +1,82 @@
+/* The store and its catalog of sessions. Every function here may be called from any thread. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "sinks/store/writer.h"
+
+/* These values are stored. */
+enum session_state { SESSION_LIVE, SESSION_COMPLETE, SESSION_INTERRUPTED, SESSION_FAILED, SESSION_REMOVING };
+
+/* clang-format off */
+#define SESSION_RECORD_COLUMNS(X) \
+	X(TEXT, name) \
+	X(INT, state) \
+	X(INT, started) /* Unix nanoseconds */ \
+	X(INT, packets) \
+	X(INT, input_bytes) \
+	X(INT, stored_bytes) \
+	X(INT, losses) /* the pipeline's */ \
+	X(TEXT, origin) \
+	X(ARGS, labels)
+SHAPE_DECLARE(session_record, SESSION_RECORD_COLUMNS);
+/* clang-format on */
+
+struct session {
+	struct store *store;
+	uint32_t id;
+	struct pool pool; /* the record's texts, which never change */
+	atomic_uint references;
+	atomic_bool is_removed;
+	atomic_bool is_erased; /* the removal has been committed */
+	atomic_bool is_settled; /* it has ended and been swept to the end, so nothing in it changes */
+
+	/* Under the store's lock. */
+	struct session_record record;
+	int64_t sweep_until; /* what the background sweeper should do next, or 0 */
+
+	/* Under sweep_lock. */
+	pthread_mutex_t sweep_lock;
+	struct channel sweeps;
+	int64_t calm_at_facts, calm_at_time; /* after late facts, background sweeps wait for either */
+};
+
+struct store {
+	char *folder;
+	int lock_fd;
+	struct MDB_env *environment;
+	struct writer *writer;
+	atomic_bool is_closing;
+
+	pthread_mutex_t lock;
+	struct session **sessions; /* oldest first */
+	size_t n_sessions;
+	uint32_t last_id;
+	pthread_cond_t sweep_wanted;
+	pthread_t sweeper;
+	bool has_sweeper;
+};
+
+/* Creates the store in the folder if need be. Sessions that were live are now interrupted. */
+struct store *store_open(const char *folder, struct error *error);
+/* Every session must have been released. */
+void store_close(struct store *store);
+
+/* Each session that these return must be released. With `may_rename`, a name that is taken gets a
+ * number; without, it is an error. Only the record's texts are used. */
+struct session *store_create_session(struct store *store, const struct session_record *record,
+                                     bool may_rename, struct error *error);
+/* With no name: the only live session, else the newest. */
+struct session *store_find_session(struct store *store, const char *name, struct error *error);
+/* Oldest first, in an array to free. */
+struct session **store_list_sessions(struct store *store, size_t *count);
+
+struct session *session_retain(struct session *session);
+void session_release(struct session *session);
+
+struct session_record session_describe(struct session *session);
+/* Returns once that is on disk. */
+int session_set_state(struct session *session, enum session_state state, struct error *error);
+/* Nothing may be writing facts to it. */
+int session_remove(struct session *session, struct error *error);

@@ -1,0 +1,17 @@
+/* What can be said of a whole session from the last segment of each view. */
+#pragma once
+
+#include "sinks/store/page.h"
+#include "sinks/store/store.h"
+
+void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT], struct totals totals[VIEW_COUNT]);
+struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT]);
+struct page *make_stats_page(struct snapshot *snapshot, const int64_t n_segments[VIEW_COUNT]);
+
+struct session_summary {
+	int64_t duration; /* NULL if it has no rows */
+	int64_t losses;
+};
+
+/* As far as the session has been swept: this does not wait for a sweep. */
+struct session_summary session_summarize(struct session *session);

@@ -1,0 +1,325 @@
+#include "sinks/store/sweeper.h"
+
+#include <errno.h>
+
+#include "pipeline/base/time.h"
+#include "sinks/store/segment_writer.h"
+
+#define THE_END INT64_MAX
+#define NOTHING_NEW INT64_MAX
+
+/* A segment is longer the more state its checkpoint has to carry, up to what a replay should hold. */
+#define FACTS_PER_CARRIED_ENTRY 32
+#define MAX_SEGMENT_STRETCH 4
+#define MAX_PENDING_EDITS MIB
+
+/* Sweeping behind a file whose CPUs come one after another is wasted each time that the next one
+ * starts. So after waste, background sweeps wait for this many times as many facts, or this long. */
+#define CALM_FACTOR 16
+#define CALM_NS (30 * NS_PER_SECOND)
+
+struct sweep {
+	struct session *session;
+	struct snapshot *snapshot;
+	const atomic_bool *cancelled;
+	int64_t until; /* inclusive */
+	int64_t swept_until;
+	int64_t earliest_new[FACT_KIND_COUNT];
+	struct {
+		bool has_work;
+		int64_t n_stored;
+		int64_t n_kept;
+	} views[VIEW_COUNT];
+	struct buffer edits;
+	bool must_commit; /* before folds read the store again */
+};
+
+static struct key marker_key(const struct sweep *sweep)
+{
+	return record_key(sweep->session->id, RECORD_SWEPT);
+}
+
+/* The marker: | swept until, zigzag varint | for each lane in order: lane, facts seen, varints | */
+static void put_marker(struct sweep *sweep, int64_t until)
+{
+	struct buffer marker = { 0 };
+	buffer_put_varint(&marker, zigzag(until));
+	for (size_t i = 0; i < sweep->snapshot->n_lanes; i++) {
+		buffer_put_varint(&marker, sweep->snapshot->lanes[i].lane);
+		buffer_put_varint(&marker, (uint64_t)sweep->snapshot->lanes[i].span.count);
+	}
+	edits_put(&sweep->edits, marker_key(sweep), buffer_bytes(&marker));
+	buffer_done(&marker);
+}
+
+static int64_t earliest_unseen(struct snapshot *snapshot, const struct lane_info *info, uint64_t seen)
+{
+	if (seen == 0)
+		return info->span.first_ts;
+	int64_t earliest = NOTHING_NEW;
+	struct key prefix = lane_key(snapshot->session, RECORD_RUN, info->lane);
+	struct record run = { .key = key_with(prefix, seen - 1, 8) };
+	struct lane_span span;
+	while ((int64_t)seen < info->span.count && txn_next(&snapshot->facts, prefix, &run) &&
+	       bytes_take_copy(&run.value, &span, sizeof(span)))
+		earliest = MIN(earliest, span.first_ts);
+	return earliest;
+}
+
+static void find_new_facts(struct sweep *sweep)
+{
+	struct snapshot *snapshot = sweep->snapshot;
+	struct bytes marker = bytes_of("", 0);
+	uint64_t until = zigzag(-1);
+	if (txn_get(&snapshot->derived, marker_key(sweep), &marker))
+		bytes_take_varint(&marker, &until);
+	sweep->swept_until = unzigzag(until);
+	for (size_t kind = 0; kind < FACT_KIND_COUNT; kind++)
+		sweep->earliest_new[kind] = NOTHING_NEW;
+	for (const struct lane_info *info = snapshot->lanes; info < snapshot->lanes + snapshot->n_lanes; info++) {
+		struct bytes rest = marker;
+		uint64_t lane;
+		uint64_t seen = 0;
+		if (bytes_take_varint(&rest, &lane) && lane == info->lane && bytes_take_varint(&rest, &seen))
+			marker = rest;
+		int64_t *earliest = &sweep->earliest_new[lane_kind(info->lane)];
+		/* One less, to tell a fact at the last time there is from none. */
+		if ((int64_t)seen < info->span.count)
+			*earliest = MIN(*earliest, MIN(earliest_unseen(snapshot, info, seen), NOTHING_NEW - 1));
+	}
+}
+
+static int64_t changed_from(const struct sweep *sweep, enum view_id id)
+{
+	uint32_t kinds = views[id]->kinds | views[id]->recheck_kinds;
+	if (kinds & DERIVED_KINDS)
+		kinds |= views[VIEW_SCHED]->kinds | views[VIEW_SCHED]->recheck_kinds;
+	int64_t from = NOTHING_NEW;
+	for (size_t kind = 0; kind < FACT_KIND_COUNT; kind++)
+		if (kinds & KIND_BIT(kind))
+			from = MIN(from, sweep->earliest_new[kind]);
+	return from;
+}
+
+/* Decides which segments stand. Returns how many facts were swept in vain. */
+static int64_t plan(struct sweep *sweep)
+{
+	struct txn *txn = &sweep->snapshot->derived;
+	int64_t wasted = 0;
+	find_new_facts(sweep);
+	for (size_t id = 0; id < VIEW_COUNT; id++) {
+		int64_t from = changed_from(sweep, (enum view_id)id);
+		int64_t kept = count_segments(txn, sweep->session->id, (enum view_id)id);
+		sweep->views[id].n_stored = kept;
+		sweep->views[id].has_work = from != NOTHING_NEW || sweep->swept_until < sweep->until;
+		struct segment last;
+		while (sweep->views[id].has_work && kept > 0 &&
+		       load_segment(txn, sweep->session->id, (enum view_id)id, kept - 1, &last) &&
+		       (!last.is_full || last.last.ts >= from)) {
+			wasted += last.is_full ? last.n_facts : 0;
+			kept--;
+		}
+		sweep->views[id].n_kept = kept;
+	}
+	return wasted;
+}
+
+static bool has_work(const struct sweep *sweep)
+{
+	for (size_t id = 0; id < VIEW_COUNT; id++)
+		if (sweep->views[id].has_work)
+			return true;
+	return false;
+}
+
+static bool may_go_on(const struct sweep *sweep)
+{
+	struct error *error = sweep->snapshot->error;
+	if (sweep->session->is_removed)
+		error_set(error, -ENOENT, "the session has been removed");
+	if (*sweep->cancelled)
+		error_set(error, -ECANCELED, "cancelled");
+	return error->code == 0;
+}
+
+static void send_edits(struct sweep *sweep)
+{
+	/* What a failed read yielded must not be stored. */
+	if (sweep->edits.size && sweep->snapshot->error->code == 0)
+		channel_write_edits(&sweep->session->sweeps, &sweep->edits);
+}
+
+static void commit_and_refresh(struct sweep *sweep)
+{
+	send_edits(sweep);
+	if (channel_sync(&sweep->session->sweeps, sweep->snapshot->error) == 0)
+		snapshot_refresh_derived(sweep->snapshot);
+	sweep->must_commit = false;
+}
+
+/* From the newest back, and the marker last, so that stopping at any point leaves a sound store. */
+static void undo_stale_segments(struct sweep *sweep)
+{
+	for (size_t id = VIEW_COUNT; id-- > 0;) {
+		for (int64_t index = sweep->views[id].n_stored; index-- > sweep->views[id].n_kept;) {
+			sweep->must_commit |= undo_segment(sweep->snapshot, (enum view_id)id, index, &sweep->edits);
+			if (sweep->edits.size > MAX_PENDING_EDITS)
+				send_edits(sweep);
+		}
+	}
+	put_marker(sweep, -1);
+}
+
+static int64_t segment_length(const struct fold *fold)
+{
+	int64_t least = views[fold->view]->segment_facts;
+	size_t carried = 0;
+	for (size_t i = 0; i < fold->n_ledgers; i++)
+		carried += fold->ledgers[i].entries.count;
+	return MIN(MAX((int64_t)carried * FACTS_PER_CARRIED_ENTRY, least), least * MAX_SEGMENT_STRETCH);
+}
+
+static bool has_just_spilled(const struct fold *fold, int64_t segment)
+{
+	for (size_t i = 0; i < fold->n_ledgers; i++)
+		if (fold->ledgers[i].spilled_in == segment)
+			return true;
+	return false;
+}
+
+static void sweep_view(struct sweep *sweep, enum view_id id)
+{
+	const struct view *view = views[id];
+	if (sweep->must_commit && view->kinds & DERIVED_KINDS)
+		commit_and_refresh(sweep);
+	int64_t index = sweep->views[id].n_kept;
+	struct stored_fold stored;
+	restore_fold(&stored, sweep->snapshot, id, index, SWEEP);
+	struct merge_request request = { .kinds = view->kinds, .mentioning_kinds = view->mentioning_kinds,
+		                         .after = stored.after, .until = POSITION_AT_END_OF(sweep->until) };
+	struct merge merge;
+	merge_open(&merge, sweep->snapshot, &request);
+	for (struct segment segment = { .is_full = true }; segment.is_full && may_go_on(sweep); index++) {
+		run_segment(&stored, &merge, segment_length(&stored.fold), &segment);
+		/* The first holds the entities that exist before any fact. */
+		if (segment.n_facts > 0 || index == 0)
+			sweep->must_commit |= write_segment(&stored, index, &segment, &sweep->edits) && id == VIEW_SCHED;
+		fold_next_segment(&stored.fold);
+		if (has_just_spilled(&stored.fold, index)) {
+			merge_close(&merge);
+			commit_and_refresh(sweep);
+			request.after = stored.after;
+			merge_open(&merge, sweep->snapshot, &request);
+		} else if (sweep->edits.size > MAX_PENDING_EDITS) {
+			send_edits(sweep);
+		}
+	}
+	merge_close(&merge);
+	fold_done(&stored.fold);
+}
+
+static void run(struct sweep *sweep)
+{
+	undo_stale_segments(sweep);
+	for (size_t id = 0; id < VIEW_COUNT && may_go_on(sweep); id++)
+		if (sweep->views[id].has_work)
+			sweep_view(sweep, (enum view_id)id);
+	put_marker(sweep, sweep->until);
+	send_edits(sweep);
+	buffer_done(&sweep->edits);
+	channel_commit_soon(&sweep->session->sweeps);
+}
+
+/* Starts from what is on disk, whatever became of the last sweep. Needs the sweep lock. */
+static bool begin(struct sweep *sweep, struct error *error)
+{
+	struct session *session = sweep->session;
+	channel_sync(&session->sweeps, &(struct error){ 0 });
+	session->sweeps.error.code = 0;
+	snapshot_open(sweep->snapshot, session->store->environment, session->id, error);
+	return may_go_on(sweep);
+}
+
+int open_swept_snapshot(struct session *session, struct snapshot *snapshot, const atomic_bool *cancelled,
+                        struct error *error)
+{
+	struct sweep sweep = { .session = session, .snapshot = snapshot, .cancelled = cancelled, .until = THE_END };
+	if (session->is_settled) {
+		snapshot_open(snapshot, session->store->environment, session->id, error);
+		may_go_on(&sweep);
+		return error->code;
+	}
+	pthread_mutex_lock(&session->sweep_lock);
+	bool has_ended = session_describe(session).state != SESSION_LIVE;
+	if (begin(&sweep, error))
+		plan(&sweep);
+	if (has_work(&sweep) && error->code == 0) {
+		run(&sweep);
+		commit_and_refresh(&sweep);
+	}
+	if (has_ended && error->code == 0)
+		session->is_settled = true;
+	pthread_mutex_unlock(&session->sweep_lock);
+	return error->code;
+}
+
+static bool is_worth_sweeping(struct sweep *sweep, int64_t wasted)
+{
+	struct session *session = sweep->session;
+	int64_t n_facts = 0;
+	for (size_t i = 0; i < sweep->snapshot->n_lanes; i++)
+		n_facts += sweep->snapshot->lanes[i].span.count;
+	if (!session->calm_at_facts && wasted > n_facts / CALM_FACTOR) {
+		session->calm_at_facts = n_facts + wasted * CALM_FACTOR;
+		session->calm_at_time = monotonic_ns() + CALM_NS;
+	}
+	if (n_facts < session->calm_at_facts && monotonic_ns() < session->calm_at_time)
+		return false;
+	session->calm_at_facts = 0;
+	return sweep->until > sweep->swept_until || sweep->swept_until == THE_END || wasted > 0;
+}
+
+/* A failure here is met again, and reported, by the next query. */
+static void sweep_behind_source(struct session *session, int64_t settled_ts)
+{
+	struct error error = { 0 };
+	struct snapshot snapshot = { 0 };
+	struct sweep sweep = { .session = session, .snapshot = &snapshot,
+		               .cancelled = &session->store->is_closing, .until = settled_ts - 1 };
+	pthread_mutex_lock(&session->sweep_lock);
+	if (!session->is_settled && begin(&sweep, &error)) {
+		int64_t wasted = plan(&sweep);
+		if (has_work(&sweep) && is_worth_sweeping(&sweep, wasted))
+			run(&sweep);
+	}
+	snapshot_close(&snapshot);
+	pthread_mutex_unlock(&session->sweep_lock);
+}
+
+void *sweep_in_background(void *argument)
+{
+	struct store *store = argument;
+	pthread_setname_np(pthread_self(), "sweeper");
+	pthread_mutex_lock(&store->lock);
+	/* The sessions take turns. */
+	for (size_t turn = 0, idle_turns = 0; !store->is_closing; turn++) {
+		if (idle_turns >= store->n_sessions) {
+			pthread_cond_wait(&store->sweep_wanted, &store->lock);
+			idle_turns = 0;
+			continue;
+		}
+		struct session *session = store->sessions[turn % store->n_sessions];
+		int64_t settled_ts = session->sweep_until;
+		session->sweep_until = 0;
+		idle_turns = settled_ts ? 0 : idle_turns + 1;
+		if (!settled_ts)
+			continue;
+		session_retain(session);
+		pthread_mutex_unlock(&store->lock);
+		sweep_behind_source(session, settled_ts);
+		session_release(session);
+		pthread_mutex_lock(&store->lock);
+	}
+	pthread_mutex_unlock(&store->lock);
+	return NULL;
+}

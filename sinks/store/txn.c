@@ -1,0 +1,245 @@
+#include "sinks/store/txn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "pipeline/base/hash.h"
+
+#define MAX_READERS 2048
+#define MAX_MAP_SIZE ((size_t)16 << 40)
+#define CHECKSUM_SIZE sizeof(uint32_t)
+
+static int fail(struct error *error, int rc, const char *action)
+{
+	int code = rc == MDB_MAP_FULL ? -ENOSPC : rc < 0 ? -EIO : -rc;
+	return error_set(error, code, "cannot %s the store: %s", action, mdb_strerror(rc));
+}
+
+/* The map costs only address space, so it is made once, as large as the file could ever be. */
+static int set_map_size(MDB_env *environment, const char *folder)
+{
+	struct statvfs disk;
+	if (statvfs(folder, &disk) < 0)
+		return errno;
+	size_t size = MIN((size_t)disk.f_blocks * disk.f_frsize, MAX_MAP_SIZE);
+	return mdb_env_set_mapsize(environment, roundup(MAX(size, 1024 * MIB), MIB));
+}
+
+struct MDB_env *environment_open(const char *folder, struct error *error)
+{
+	MDB_env *environment = NULL;
+	mdb_filehandle_t fd = -1;
+	int rc = mdb_env_create(&environment);
+	if (rc == 0)
+		rc = set_map_size(environment, folder);
+	if (rc == 0)
+		rc = mdb_env_set_maxreaders(environment, MAX_READERS);
+	if (rc == 0)
+		rc = mdb_env_open(environment, folder, MDB_NOTLS, 0600);
+	if (rc == 0)
+		rc = mdb_env_get_fd(environment, &fd);
+	if (rc == 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0)
+		return environment;
+	fail(error, rc ? rc : errno, "open");
+	environment_close(environment);
+	return NULL;
+}
+
+void environment_close(struct MDB_env *environment)
+{
+	if (environment)
+		mdb_env_close(environment);
+}
+
+int64_t environment_size(struct MDB_env *environment)
+{
+	mdb_filehandle_t fd;
+	struct stat file;
+	return mdb_env_get_fd(environment, &fd) == 0 && fstat(fd, &file) == 0 ? file.st_size : 0;
+}
+
+int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct error *error)
+{
+	*txn = (struct txn){ .error = error };
+	MDB_dbi database;
+	int rc = mdb_txn_begin(environment, NULL, writes ? 0 : MDB_RDONLY, &txn->txn);
+	if (rc == 0)
+		rc = mdb_dbi_open(txn->txn, NULL, 0, &database);
+	if (rc == 0)
+		rc = mdb_cursor_open(txn->txn, database, &txn->cursor);
+	if (rc == 0)
+		return 0;
+	txn_abort(txn);
+	return fail(error, rc, writes ? "write to" : "read");
+}
+
+void txn_abort(struct txn *txn)
+{
+	if (txn->cursor)
+		mdb_cursor_close(txn->cursor);
+	if (txn->txn)
+		mdb_txn_abort(txn->txn);
+	txn->cursor = NULL;
+	txn->txn = NULL;
+}
+
+int txn_commit(struct txn *txn)
+{
+	if (txn->txn && txn->error->code == 0) {
+		mdb_cursor_close(txn->cursor);
+		txn->cursor = NULL;
+		int rc = mdb_txn_commit(txn->txn);
+		txn->txn = NULL;
+		if (rc != 0)
+			fail(txn->error, rc, "write to");
+	}
+	txn_abort(txn);
+	return txn->error->code;
+}
+
+bool txn_damaged(struct txn *txn, const char *what)
+{
+	error_set(txn->error, -EBADMSG, "the store is damaged: %s cannot be read", what);
+	return false;
+}
+
+static bool is_usable(const struct txn *txn)
+{
+	return txn->txn && txn->error->code == 0;
+}
+
+static bool move(struct txn *txn, MDB_val *key, MDB_val *value, MDB_cursor_op operation)
+{
+	int rc = is_usable(txn) ? mdb_cursor_get(txn->cursor, key, value, operation) : MDB_NOTFOUND;
+	if (rc != 0 && rc != MDB_NOTFOUND)
+		fail(txn->error, rc, "read");
+	return rc == 0;
+}
+
+static MDB_val val_of(struct key *key)
+{
+	return (MDB_val){ key->size, key->data };
+}
+
+static uint32_t checksum(struct bytes value)
+{
+	return (uint32_t)hash_bytes(value);
+}
+
+static bool verify(struct txn *txn, MDB_val stored, struct bytes *value)
+{
+	uint32_t expected;
+	if (stored.mv_size < CHECKSUM_SIZE)
+		return txn_damaged(txn, "a record");
+	*value = bytes_of(stored.mv_data, stored.mv_size - CHECKSUM_SIZE);
+	memcpy(&expected, value->end, CHECKSUM_SIZE);
+	return checksum(*value) == expected || txn_damaged(txn, "a record");
+}
+
+bool txn_get(struct txn *txn, struct key key, struct bytes *value)
+{
+	MDB_val wanted = val_of(&key);
+	MDB_val stored;
+	return move(txn, &wanted, &stored, MDB_SET_KEY) && verify(txn, stored, value);
+}
+
+bool txn_get_copy(struct txn *txn, struct key key, void *value, size_t size)
+{
+	struct bytes stored;
+	return txn_get(txn, key, &stored) && (bytes_take_copy(&stored, value, size) || txn_damaged(txn, "a record"));
+}
+
+static bool has_prefix(MDB_val key, const struct key *prefix, size_t size)
+{
+	return key.mv_size >= size && memcmp(key.mv_data, prefix->data, size) == 0;
+}
+
+static bool take_record(struct txn *txn, MDB_val key, MDB_val value, struct record *record)
+{
+	if (key.mv_size >= sizeof(record->key.data))
+		return txn_damaged(txn, "a key");
+	record->key.size = key.mv_size;
+	memcpy(record->key.data, key.mv_data, key.mv_size);
+	return verify(txn, value, &record->value);
+}
+
+bool txn_seek(struct txn *txn, struct key from, size_t prefix_size, struct record *record)
+{
+	MDB_val key = val_of(&from);
+	MDB_val value;
+	return move(txn, &key, &value, MDB_SET_RANGE) && has_prefix(key, &from, prefix_size) &&
+	       take_record(txn, key, value, record);
+}
+
+bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct record *record)
+{
+	MDB_val key = val_of(&from);
+	MDB_val value;
+	bool has_later = move(txn, &key, &value, MDB_SET_RANGE);
+	return move(txn, &key, &value, has_later ? MDB_PREV : MDB_LAST) &&
+	       has_prefix(key, &from, prefix_size) && take_record(txn, key, value, record);
+}
+
+bool txn_last(struct txn *txn, struct key prefix, struct record *record)
+{
+	/* No field that follows a prefix has all its bits set. */
+	return txn_seek_back(txn, key_with(prefix, UINT64_MAX, 8), prefix.size, record);
+}
+
+bool txn_next(struct txn *txn, struct key prefix, struct record *record)
+{
+	return txn_seek(txn, record->key.size ? key_with(record->key, 0, 1) : prefix, prefix.size, record);
+}
+
+static void delete_here(struct txn *txn, MDB_val key, MDB_val value)
+{
+	txn->growth -= (int64_t)(key.mv_size + value.mv_size);
+	int rc = mdb_cursor_del(txn->cursor, 0);
+	if (rc != 0)
+		fail(txn->error, rc, "write to");
+}
+
+void txn_delete(struct txn *txn, struct key key)
+{
+	MDB_val wanted = val_of(&key);
+	MDB_val value;
+	if (move(txn, &wanted, &value, MDB_SET_KEY))
+		delete_here(txn, wanted, value);
+}
+
+size_t txn_delete_prefix(struct txn *txn, struct key prefix, size_t limit)
+{
+	size_t count = 0;
+	for (; count < limit; count++) {
+		MDB_val key = val_of(&prefix);
+		MDB_val value;
+		if (!move(txn, &key, &value, MDB_SET_RANGE) || !has_prefix(key, &prefix, prefix.size))
+			break;
+		delete_here(txn, key, value);
+	}
+	return count;
+}
+
+void txn_put(struct txn *txn, struct key key, struct bytes value)
+{
+	MDB_val wanted = val_of(&key);
+	MDB_val stored;
+	if (move(txn, &wanted, &stored, MDB_SET))
+		txn->growth -= (int64_t)(key.size + stored.mv_size);
+	if (!is_usable(txn))
+		return;
+	size_t size = bytes_size(value);
+	stored = (MDB_val){ size + CHECKSUM_SIZE, NULL };
+	int rc = mdb_cursor_put(txn->cursor, &wanted, &stored, MDB_RESERVE);
+	if (rc != 0) {
+		fail(txn->error, rc, "write to");
+		return;
+	}
+	uint32_t sum = checksum(value);
+	memcpy(mempcpy(stored.mv_data, value.at, size), &sum, CHECKSUM_SIZE);
+	txn->growth += (int64_t)(key.size + stored.mv_size);
+	txn->written += key.size + stored.mv_size;
+}

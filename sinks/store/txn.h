@@ -1,0 +1,51 @@
+/* An LMDB transaction. It keeps its first failure, after which lookups find nothing and writes do
+ * nothing, so callers check once at the end. No LMDB type or code gets past this file. */
+#pragma once
+
+#include "pipeline/base/error.h"
+#include "sinks/store/keys.h"
+
+struct txn {
+	struct MDB_txn *txn; /* NULL unless begun */
+	struct MDB_cursor *cursor;
+	struct error *error;
+	size_t written; /* roughly, the bytes that it holds in memory */
+	int64_t growth; /* bytes put less bytes deleted */
+};
+
+struct MDB_env *environment_open(const char *folder, struct error *error);
+void environment_close(struct MDB_env *environment);
+/* The size of the data file. */
+int64_t environment_size(struct MDB_env *environment);
+
+/* Only the writer's thread may begin one that writes. */
+int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct error *error);
+int txn_commit(struct txn *txn);
+/* Does nothing unless it is under way. */
+void txn_abort(struct txn *txn);
+
+/* Values are borrowed until the transaction writes or ends. */
+struct record {
+	struct key key;
+	struct bytes value;
+};
+
+bool txn_get(struct txn *txn, struct key key, struct bytes *value);
+/* For a value that is a struct. */
+bool txn_get_copy(struct txn *txn, struct key key, void *value, size_t size);
+/* Among the keys that share from's first `prefix_size` bytes: the first at or after it. */
+bool txn_seek(struct txn *txn, struct key from, size_t prefix_size, struct record *record);
+/* The last before it. */
+bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct record *record);
+/* The last with the prefix. */
+bool txn_last(struct txn *txn, struct key prefix, struct record *record);
+/* Steps through the records with the prefix. Start with a zeroed record. */
+bool txn_next(struct txn *txn, struct key prefix, struct record *record);
+
+void txn_put(struct txn *txn, struct key key, struct bytes value);
+void txn_delete(struct txn *txn, struct key key);
+/* Returns how many it deleted, at most `limit`. */
+size_t txn_delete_prefix(struct txn *txn, struct key prefix, size_t limit);
+
+/* Fails the transaction because a record is not as we wrote it. Returns false. */
+bool txn_damaged(struct txn *txn, const char *what);

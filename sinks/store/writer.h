@@ -1,0 +1,36 @@
+/* The one thread that writes to LMDB. Work reaches it in order through a bounded queue, so a full
+ * queue pauses whoever is adding to it. It commits when asked to, and when enough has piled up. */
+#pragma once
+
+#include "pipeline/model/batch.h"
+#include "sinks/store/txn.h"
+
+/* One party's writes to one session. Once a write has failed the later ones are dropped, so what is
+ * stored is always a prefix of what was written. Zero it and set the session, and sync it before it
+ * goes out of scope. One thread uses it at a time. */
+struct channel {
+	struct session *session;
+	uint64_t last_job;
+	struct error error; /* under the writer's lock */
+};
+
+struct store;
+struct writer *writer_start(struct store *store);
+/* Commits what is queued. */
+void writer_stop(struct writer *writer);
+
+/* Takes the batch. One that drains the pipeline is committed without being waited for. */
+void channel_write_batch(struct channel *channel, struct batch *batch);
+/* Takes the edits, which are stored together, and leaves the buffer empty. */
+void channel_write_edits(struct channel *channel, struct buffer *edits);
+/* Deletes a bounded part of the session, and with the last part sets its is_erased. */
+void channel_erase_some(struct channel *channel);
+
+void channel_commit_soon(struct channel *channel);
+/* Waits until the channel's writes are on disk, or have failed. */
+int channel_sync(struct channel *channel, struct error *error);
+/* Reports a failure without waiting. */
+int channel_check(struct channel *channel, struct error *error);
+
+void edits_put(struct buffer *edits, struct key key, struct bytes value);
+void edits_delete(struct buffer *edits, struct bytes key);
