@@ -8,7 +8,11 @@
 #define CONTROL_MAX_REQUEST ((size_t)4 << 20)
 #define CONTROL_SYSTEM_SOCKET "/run/gtrace/control.sock"
 
-enum control_message_type { CONTROL_REQUEST, CONTROL_RESPONSE, CONTROL_NOTIFICATION };
+enum control_message_type {
+	CONTROL_REQUEST,
+	CONTROL_RESPONSE,
+	CONTROL_NOTIFICATION
+};
 
 void control_pack_string(msgpack_packer *packer, const char *string);
 

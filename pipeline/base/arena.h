@@ -1,4 +1,5 @@
-/* A bump allocator: many small allocations, released together. A zeroed struct is an empty arena. */
+/* A bump allocator: many small allocations, released together. A zeroed struct is an empty arena.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -6,7 +6,13 @@
 
 #include "pipeline/base/shape.h"
 
-enum arg_type { ARG_NULL, ARG_INT, ARG_UINT, ARG_REAL, ARG_STRING };
+enum arg_type {
+	ARG_NULL,
+	ARG_INT,
+	ARG_UINT,
+	ARG_REAL,
+	ARG_STRING
+};
 
 struct arg {
 	struct bytes key;

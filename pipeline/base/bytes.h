@@ -1,4 +1,5 @@
-/* Reading and writing varints and length-prefixed runs, which protobuf and our own formats share. */
+/* Reading and writing varints and length-prefixed runs, which protobuf and our own formats share.
+ */
 #pragma once
 
 #include <stdbool.h>

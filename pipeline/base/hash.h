@@ -22,6 +22,6 @@ static inline uint64_t hash_words(const int64_t *words, size_t count)
 }
 
 /* The hash of some integers, as a key that stands for all of them. */
-#define HASH_OF(...)                                                                               \
-	((int64_t)hash_words((const int64_t[]){ __VA_ARGS__ },                                     \
+#define HASH_OF(...)                                           \
+	((int64_t)hash_words((const int64_t[]){ __VA_ARGS__ }, \
 	                     sizeof((const int64_t[]){ __VA_ARGS__ }) / sizeof(int64_t)))

@@ -14,15 +14,15 @@ struct map {
 };
 
 /* For any struct of 8-byte fields that is only ever kept in a map, and so needs no columns. */
-#define MAP_SHAPE(tag, keys)                                                                       \
-	static const struct shape tag##_shape = { NULL, sizeof(struct tag) / sizeof(union cell), keys }
+#define MAP_SHAPE(tag, keys)                                                                     \
+	static const struct shape tag##_shape = { NULL, sizeof(struct tag) / sizeof(union cell), \
+		                                  keys }
 
 #define MAP_OF(tag) ((struct map){ .shape = &tag##_shape })
 #define KEY(...) ((const int64_t[]){ __VA_ARGS__ })
 
 /* The body must neither add nor remove rows: for that, walk map_sorted(). */
-#define MAP_FOREACH(row, map)                                                                      \
-	for (size_t slot_ = 0; ((row) = map_next((map), &slot_)) != NULL;)
+#define MAP_FOREACH(row, map) for (size_t slot_ = 0; ((row) = map_next((map), &slot_)) != NULL;)
 
 void *map_find(const struct map *map, const int64_t *key);
 /* The row with that key, added with zeroes in its other columns if there was none. */

@@ -8,7 +8,8 @@
 #include <sys/param.h> /* MIN and MAX */
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
@@ -23,7 +24,8 @@ char *xvasprintf(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
 
 /* Appends one zeroed element to a heap array and gives its address. */
-#define ARRAY_PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
+#define ARRAY_PUSH(array, count) \
+	((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
 void *array_push(void *array_address, size_t *count, size_t element_size);
 
 struct buffer {

@@ -23,7 +23,8 @@ void row_move_texts(const struct shape *shape, void *row, struct pool *pool)
 			cells[i].text = pool_add_text(pool, cells[i].text);
 }
 
-/* A number is a zigzag varint. A text is a varint, 0 for NULL or else its size plus 1, and its bytes. */
+/* A number is a zigzag varint. A text is a varint, 0 for NULL or else its size plus 1, and its
+ * bytes. */
 void row_pack(const struct shape *shape, const void *row, struct buffer *packed)
 {
 	const union cell *cells = row;

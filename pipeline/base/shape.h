@@ -20,7 +20,12 @@ union __attribute__((may_alias)) cell {
 	const struct text *text;
 };
 
-enum column_type { TYPE_INT, TYPE_REAL, TYPE_TEXT, TYPE_ARGS /* a text that args.h reads */ };
+enum column_type {
+	TYPE_INT,
+	TYPE_REAL,
+	TYPE_TEXT,
+	TYPE_ARGS /* a text that args.h reads */
+};
 
 enum column_coding {
 	DICTIONARY, /* for values that repeat, or may be NULL */
@@ -61,19 +66,19 @@ struct shape {
 #define COLUMN_AS_FIELD(kind, field, ...) CELL_TYPE_##kind field;
 #define COLUMN_AS_ENTRY(kind, field, ...) { .name = #field, .type = TYPE_##kind, __VA_ARGS__ },
 
-#define SHAPE_DECLARE(tag, COLUMNS)                                                                \
-	struct tag {                                                                               \
-		COLUMNS(COLUMN_AS_FIELD)                                                           \
-	};                                                                                         \
+#define SHAPE_DECLARE(tag, COLUMNS)      \
+	struct tag {                     \
+		COLUMNS(COLUMN_AS_FIELD) \
+	};                               \
 	extern const struct shape tag##_shape
 
-#define SHAPE_DEFINE(tag, COLUMNS, keys)                                                           \
-	static const struct column tag##_columns[] = { COLUMNS(COLUMN_AS_ENTRY) };                 \
-	_Static_assert(ARRAY_SIZE(tag##_columns) <= SHAPE_MAX_COLUMNS, "too many columns");        \
+#define SHAPE_DEFINE(tag, COLUMNS, keys)                                                    \
+	static const struct column tag##_columns[] = { COLUMNS(COLUMN_AS_ENTRY) };          \
+	_Static_assert(ARRAY_SIZE(tag##_columns) <= SHAPE_MAX_COLUMNS, "too many columns"); \
 	const struct shape tag##_shape = { tag##_columns, ARRAY_SIZE(tag##_columns), keys }
 
-#define SHAPE(tag, COLUMNS, keys)                                                                  \
-	SHAPE_DECLARE(tag, COLUMNS);                                                               \
+#define SHAPE(tag, COLUMNS, keys)    \
+	SHAPE_DECLARE(tag, COLUMNS); \
 	SHAPE_DEFINE(tag, COLUMNS, keys)
 
 #define COLUMN_OF(tag, field) (offsetof(struct tag, field) / sizeof(union cell))

@@ -101,7 +101,8 @@ void pending_text_write(uint8_t text[PENDING_TEXT_SIZE], int64_t key)
 bool pending_text_key(struct bytes text, int64_t *key)
 {
 	size_t magic_size = sizeof(PENDING_MAGIC) - 1;
-	if (bytes_size(text) != PENDING_TEXT_SIZE || memcmp(text.at, PENDING_MAGIC, magic_size) != 0)
+	if (bytes_size(text) != PENDING_TEXT_SIZE ||
+	    memcmp(text.at, PENDING_MAGIC, magic_size) != 0)
 		return false;
 	memcpy(key, text.at + magic_size, sizeof(*key));
 	return true;

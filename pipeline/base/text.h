@@ -10,15 +10,18 @@ struct text {
 	uint64_t hash; /* 0 in a literal: use text_hash() */
 };
 
-#define TEXT_LITERAL(string) { string, sizeof(string) - 1, 0 }
+#define TEXT_LITERAL(string)                  \
+	{                                     \
+		string, sizeof(string) - 1, 0 \
+	}
 /* A pointer to a literal that lives for ever. */
-#define TEXT(string)                                                                               \
-	({                                                                                         \
-		static const struct text literal = TEXT_LITERAL(string);                           \
-		&literal;                                                                          \
+#define TEXT(string)                                                     \
+	({                                                               \
+		static const struct text literal = TEXT_LITERAL(string); \
+		&literal;                                                \
 	})
 /* The name of an enum's value in an array of literals. */
-#define TEXT_AT(names, value, otherwise)                                                           \
+#define TEXT_AT(names, value, otherwise) \
 	((uint64_t)(value) < ARRAY_SIZE(names) ? &(names)[value] : (otherwise))
 /* The arguments for a "%.*s". */
 #define TEXT_PRINTF(text) (text) ? (int)(text)->size : 0, (text) ? (text)->data : ""

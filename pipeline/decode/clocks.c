@@ -82,7 +82,8 @@ static bool is_consistent(struct clocks *clocks, const struct family *family,
 			return false;
 		if (reading->id == trace_clock &&
 		    (unit_of(reading) != 1 ||
-		     (family && ns_of(reading) < snapshot_at(family, count_snapshots(family) - 1)[i])))
+		     (family &&
+		      ns_of(reading) < snapshot_at(family, count_snapshots(family) - 1)[i])))
 			return false;
 	}
 	return true;
@@ -124,7 +125,8 @@ static void add_readings(struct clocks *clocks, struct clock_set *set, struct fa
 		}
 	}
 	set->size -= family->snapshots.capacity;
-	if (before * family->width >= (set == clocks->shared ? MAX_SHARED_READINGS : MAX_OWN_READINGS))
+	if (before * family->width >=
+	    (set == clocks->shared ? MAX_SHARED_READINGS : MAX_OWN_READINGS))
 		buffer_drop_front(&family->snapshots, before / 2 * family->width * sizeof(*row));
 	buffer_append(&family->snapshots, row, family->width * sizeof(*row));
 	set->size += family->snapshots.capacity;
@@ -192,7 +194,8 @@ static void measure_distances(struct clocks *clocks, uint32_t target)
 			for (size_t i = 0; i < family->width; i++)
 				reached |= family->clocks[i]->distance == distance;
 			for (size_t i = 0; reached && i < family->width; i++)
-				if (family->clocks[i]->distance < 0 && !family->clocks[i]->went_back)
+				if (family->clocks[i]->distance < 0 &&
+				    !family->clocks[i]->went_back)
 					family->clocks[i]->distance = distance + 1;
 		}
 	}
@@ -216,7 +219,8 @@ static struct hop best_hop(const struct clocks *clocks, const struct clock *from
 	for (size_t f = 0; (hop.family = family_at(clocks, f)); f++) {
 		struct clock **members = hop.family->clocks;
 		for (hop.from = 0; hop.from < hop.family->width; hop.from++)
-			for (hop.to = 0; members[hop.from] == from && hop.to < hop.family->width; hop.to++)
+			for (hop.to = 0; members[hop.from] == from && hop.to < hop.family->width;
+			     hop.to++)
 				if (members[hop.to]->distance == from->distance - 1 &&
 				    is_better(&hop, &best))
 					best = hop;
@@ -228,7 +232,8 @@ static const struct route *find_route(struct clocks *clocks, uint32_t from, uint
 {
 	for (size_t i = 0; i < ARRAY_SIZE(clocks->routes); i++) {
 		const struct route *known = &clocks->routes[i];
-		if (known->from == from && known->to == to && known->version == clocks_version(clocks))
+		if (known->from == from && known->to == to &&
+		    known->version == clocks_version(clocks))
 			return known;
 	}
 	struct route *route = &clocks->routes[clocks->next_route++ % ARRAY_SIZE(clocks->routes)];

@@ -3,7 +3,11 @@
 
 #include "pipeline/base/bytes.h"
 
-enum codec { CODEC_NONE, CODEC_DEFLATE, CODEC_ZSTD };
+enum codec {
+	CODEC_NONE,
+	CODEC_DEFLATE,
+	CODEC_ZSTD
+};
 
 #define CODEC_MAGIC_SIZE 4
 

@@ -1,4 +1,5 @@
-/* A TracePacket's own fields. Its payloads stay undecoded, so that those without a stage are free. */
+/* A TracePacket's own fields. Its payloads stay undecoded, so that those without a stage are free.
+ */
 #pragma once
 
 #include "pipeline/decode/wire.h"

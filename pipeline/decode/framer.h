@@ -29,6 +29,7 @@ struct framer {
 	} skip;
 };
 
-/* Consumes what it can of the input; with `at_end`, all of it. Fails if it is not a trace at all. */
+/* Consumes what it can of the input; with `at_end`, all of it. Fails if it is not a trace at all.
+ */
 int framer_run(struct framer *framer, bool at_end, struct error *error);
 void framer_done(struct framer *framer);

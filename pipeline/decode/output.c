@@ -102,7 +102,8 @@ static void add_untimed(struct output *output, struct batch *batch)
 	for (size_t i = 0; i < ARRAY_SIZE(output->recheck_from); i++) {
 		if (output->recheck_from[i] == NO_RECHECK)
 			continue;
-		struct lane *lane = output_lane(output, (enum fact_kind)(FACT_RECHECK_ALL + i), 0, 0);
+		struct lane *lane =
+			output_lane(output, (enum fact_kind)(FACT_RECHECK_ALL + i), 0, 0);
 		resize(lane, 1);
 		lane_add(lane, output->recheck_from[i]);
 		move_to_batch(lane, batch);

@@ -70,7 +70,8 @@ bool packet_convert(struct packet *packet, uint32_t clock, int64_t *ns)
 		return clocks_convert(&packet->sequence->clocks, clock, packet->trace->clock, ns);
 	/* Another machine's time comes by a measured offset, else by taking a clock as shared. */
 	if (machine->has_boottime_offset)
-		return convert_through(packet, clock, CLOCK_ID_BOOTTIME, machine->boottime_offset, ns);
+		return convert_through(packet, clock, CLOCK_ID_BOOTTIME, machine->boottime_offset,
+		                       ns);
 	return convert_through(packet, clock, CLOCK_ID_REALTIME, 0, ns) ||
 	       convert_through(packet, clock, CLOCK_ID_BOOTTIME, 0, ns);
 }
@@ -84,7 +85,8 @@ bool packet_clock_is_trace_clock(struct packet *packet, uint32_t clock)
 
 struct loss_fact packet_describe_loss(const struct packet *packet)
 {
-	int64_t ts = packet->ts > 0 && is_real_time(packet->ts) ? packet->ts : packet->sequence->latest_event_ts;
+	int64_t ts = packet->ts > 0 && is_real_time(packet->ts) ? packet->ts
+	                                                        : packet->sequence->latest_event_ts;
 	return (struct loss_fact){ .ts = ts > 0 ? ts : packet->trace->latest_ts,
 		                   .machine = packet->machine->index,
 		                   .sequence = packet->sequence->id,

@@ -60,7 +60,8 @@ static inline struct buffer *packet_scratch(struct packet *packet)
 	return &packet->trace->scratch;
 }
 
-/* Make sure that the cpu and gpu tables have the row, and return it. A GPU past the limit has none. */
+/* Make sure that the cpu and gpu tables have the row, and return it. A GPU past the limit has none.
+ */
 struct cpu_row *packet_mention_cpu(struct packet *packet, uint32_t cpu);
 struct gpu_row *packet_edit_gpu(struct packet *packet, uint32_t gpu);
 
@@ -77,5 +78,5 @@ static inline struct bytes field_bytes(ProtobufCBinaryData field)
 
 /* A message's optional field, as a cell. */
 #define OPTIONAL_INT(message, field) ((message)->has_##field ? (int64_t)(message)->field : NULL_INT)
-#define OPTIONAL_TEXT(pool, message, field)                                                        \
+#define OPTIONAL_TEXT(pool, message, field) \
 	((message)->has_##field ? pool_add(pool, field_bytes((message)->field)) : NULL)

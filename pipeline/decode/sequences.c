@@ -38,7 +38,8 @@ struct machine *trace_machine(struct trace *trace, const struct envelope *envelo
 
 struct sequence *trace_sequence(struct trace *trace, struct machine *machine, uint32_t id)
 {
-	struct sequence **recent = &trace->recent_sequences[id % ARRAY_SIZE(trace->recent_sequences)];
+	struct sequence **recent =
+		&trace->recent_sequences[id % ARRAY_SIZE(trace->recent_sequences)];
 	if (likely(*recent && (*recent)->id == id && (*recent)->machine == machine))
 		return *recent;
 	struct sequence_entry *entry = map_get(&trace->sequences, KEY(machine->index, id));
@@ -56,8 +57,8 @@ struct sequence *trace_sequence(struct trace *trace, struct machine *machine, ui
 
 static size_t sequence_size(const struct sequence *sequence)
 {
-	return sizeof(*sequence) + names_size(&sequence->interned) + names_size(&sequence->lasting) +
-	       sequence->clocks.own.size;
+	return sizeof(*sequence) + names_size(&sequence->interned) +
+	       names_size(&sequence->lasting) + sequence->clocks.own.size;
 }
 
 static void sequence_free(struct sequence *sequence)

@@ -24,8 +24,9 @@ static const struct {
 	{ "\x04\x22\x4d\x18", "this is an lz4 file" DECOMPRESS_IT },
 	{ "\x1f\x8b", "this file is compressed twice; unpack it once first" },
 	{ "\x28\xb5\x2f\xfd", "this file is compressed twice; unpack it once first" },
-	{ "\xff\xfe", "this file was re-encoded as UTF-16, as PowerShell's > does; record to a file "
-	              "on the device and fetch it with `adb pull`" },
+	{ "\xff\xfe",
+	  "this file was re-encoded as UTF-16, as PowerShell's > does; record to a file "
+	  "on the device and fetch it with `adb pull`" },
 };
 
 bool is_text_byte(uint8_t byte)
@@ -77,7 +78,8 @@ static bool has_crlf_for_lf(struct bytes start)
 const char *sniff_other_format(struct bytes start)
 {
 	if (has_crlf_for_lf(start))
-		return "this trace's newlines were changed to CRLF, as `adb shell -t` and text-mode "
+		return "this trace's newlines were changed to CRLF, as `adb shell -t` and "
+		       "text-mode "
 		       "copies do; fetch it again with `adb exec-out` or `adb pull`";
 	if (bytes_start_with(start, "\xef\xbb\xbf"))
 		start.at += 3;
@@ -88,7 +90,9 @@ const char *sniff_other_format(struct bytes start)
 	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++)
 		if (bytes_start_with(start, signatures[i].prefix))
 			return signatures[i].verdict;
-	enum { TAR_MAGIC_OFFSET = 257 };
+	enum {
+		TAR_MAGIC_OFFSET = 257
+	};
 	struct bytes header;
 	if (bytes_take(&start, TAR_MAGIC_OFFSET, &header) && bytes_start_with(start, "ustar"))
 		return "this is a tar archive; unpack it first";

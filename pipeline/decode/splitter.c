@@ -18,7 +18,8 @@ static bool starts_next_trace(const struct splitter *splitter, const struct enve
 	case PACKET_TRACE_CONFIG:
 		return signs->has_config || splitter->held.size > 0;
 	case PACKET_TRACE_UUID:
-		return signs->uuid_hash && signs->uuid_hash != hash_bytes(packet->payloads[0].bytes);
+		return signs->uuid_hash &&
+		       signs->uuid_hash != hash_bytes(packet->payloads[0].bytes);
 	case PACKET_SYSTEM_INFO:
 		return signs->has_system_info && splitter->held.size > 0;
 	case PACKET_CLOCK_SNAPSHOT:

@@ -148,12 +148,14 @@ static int feed_member(struct stream *stream, struct bytes *bytes, struct error 
 	const char *format = decompressor->codec == CODEC_ZSTD ? "zstd" : "gzip";
 	for (bool filled = true; decompressor->codec && (filled || bytes_size(*bytes));) {
 		size_t before = input->size;
-		const char *problem = decompressor_step(decompressor, bytes, input, DECOMPRESS_STEP);
+		const char *problem =
+			decompressor_step(decompressor, bytes, input, DECOMPRESS_STEP);
 		filled = input->size - before == DECOMPRESS_STEP;
 		if (framer_run(&stream->framer, false, error) < 0)
 			return error->code;
 		if (problem)
-			return error_set(error, -EILSEQ, "the %s data is damaged (%s)", format, problem);
+			return error_set(error, -EILSEQ, "the %s data is damaged (%s)", format,
+			                 problem);
 	}
 	return 0;
 }

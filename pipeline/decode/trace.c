@@ -54,7 +54,8 @@ static void intern_entry(struct packet *packet, const struct field *field)
 	interner->compile(packet, entry, &name, &packet->trace->scratch_pool);
 	int64_t early_uses = packet_define_name(packet, names, &name);
 	if (early_uses && field->number != NAMES_CONTEXT)
-		*output_stat(packet->output, STAT_interned_data_tokenizer_errors, NULL_INT) -= early_uses;
+		*output_stat(packet->output, STAT_interned_data_tokenizer_errors, NULL_INT) -=
+			early_uses;
 }
 
 static void intern(struct packet *packet, struct bytes data)
@@ -68,7 +69,8 @@ static void intern(struct packet *packet, struct bytes data)
 	struct bytes rest;
 	for (int kernels = 0; kernels < 2; kernels++)
 		for (rest = data; wire_take(&rest, &field);)
-			if (field.type == WIRE_BYTES && (field.number == NAMES_COMPUTE_KERNEL) == kernels)
+			if (field.type == WIRE_BYTES &&
+			    (field.number == NAMES_COMPUTE_KERNEL) == kernels)
 				intern_entry(packet, &field);
 	if (bytes_size(rest))
 		packet_loss(packet, STAT_packet_malformed);
@@ -90,8 +92,8 @@ static void update_sequence(struct packet *packet)
 		if (payload->field == PACKET_INTERNED_DATA) {
 			intern(packet, payload->bytes);
 		} else if (payload->field == PACKET_DEFAULTS) {
-			const Pb__PacketDefaults *defaults =
-				packet_unpack(packet, &pb__packet_defaults__descriptor, payload->bytes);
+			const Pb__PacketDefaults *defaults = packet_unpack(
+				packet, &pb__packet_defaults__descriptor, payload->bytes);
 			sequence->default_clock = defaults ? defaults->clock_id : 0;
 		}
 	}
@@ -178,7 +180,8 @@ static void retry_held(struct trace *trace, struct sequence *sequence, bool last
 	struct bytes bytes;
 	struct envelope envelope;
 	while (bytes_take_varint(&rest, &offset) && bytes_take_varint(&rest, &index) &&
-	       bytes_take_sized(&rest, &bytes) && envelope_parse(&envelope, bytes, (int64_t)offset)) {
+	       bytes_take_sized(&rest, &bytes) &&
+	       envelope_parse(&envelope, bytes, (int64_t)offset)) {
 		struct packet packet = packet_of(trace, sequence, &envelope);
 		const struct payload *payload = &envelope.payloads[index];
 		const struct stage *stage = stage_for_field(payload->field);
@@ -202,7 +205,8 @@ static void retry_if_linked_anew(struct trace *trace, struct sequence *sequence)
 
 static bool is_sequence_state(uint32_t field)
 {
-	return field == PACKET_INTERNED_DATA || field == PACKET_DEFAULTS || field == PACKET_SYNC_MARKER;
+	return field == PACKET_INTERNED_DATA || field == PACKET_DEFAULTS ||
+	       field == PACKET_SYNC_MARKER;
 }
 
 static void run_stages(struct packet *packet)
@@ -264,9 +268,9 @@ static void add_to_sequence(struct trace *trace, struct machine *machine,
 	struct packet packet = packet_of(trace, sequence, envelope);
 	uint32_t shared_version = machine->shared_clocks.version;
 	int64_t before = sequence->latest_event_ts;
-	bool follows_gap = envelope->has_sequence_id && envelope->previous_dropped &&
-	                   (sequence->last_used ||
-	                    envelope->previous_dropped != DROPPED_FOR_NO_STATED_REASON);
+	bool follows_gap =
+		envelope->has_sequence_id && envelope->previous_dropped &&
+		(sequence->last_used || envelope->previous_dropped != DROPPED_FOR_NO_STATED_REASON);
 	sequence->last_used = trace->output.progress.packets;
 	if (envelope->has_sequence_id)
 		update_sequence(&packet);

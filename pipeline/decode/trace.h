@@ -1,5 +1,5 @@
-/* The state of one trace as it arrives: its machines, their sequences and clocks. Each packet passes
- * through here on its way to the stages. */
+/* The state of one trace as it arrives: its machines, their sequences and clocks. Each packet
+ * passes through here on its way to the stages. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
@@ -36,8 +36,8 @@ struct sequence {
 	bool valid; /* its incremental state is whole */
 	uint32_t default_clock;
 	struct clocks clocks;
-	struct names interned; /* since the last clear */
-	struct names lasting;  /* what stages keep across clears */
+	struct names interned;   /* since the last clear */
+	struct names lasting;    /* what stages keep across clears */
 	int64_t latest_ts;       /* of its packets */
 	int64_t latest_event_ts; /* of those, and the events within them */
 	int64_t last_used;       /* the packet count then */
@@ -58,9 +58,9 @@ struct trace {
 	bool has_own_uuid;
 	int64_t latest_ts;
 	size_t held_size;
-	size_t undrained;    /* packet bytes since the last drain */
-	size_t untrimmed;    /* and since the sequences were last measured */
-	struct arena arena;  /* protobuf-c's, for one packet */
+	size_t undrained;         /* packet bytes since the last drain */
+	size_t untrimmed;         /* and since the sequences were last measured */
+	struct arena arena;       /* protobuf-c's, for one packet */
 	struct pool scratch_pool; /* for one packet too */
 	struct buffer scratch;
 };

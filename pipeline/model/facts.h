@@ -275,5 +275,6 @@ static inline int64_t render_stage_pid(const struct render_stage_fact *stage)
 /* How many of a fact's columns tell which process it names. */
 static inline size_t mention_width(enum fact_kind kind)
 {
-	return 1 + (kind == FACT_RENDER_STAGE ? COLUMN_OF(render_stage_fact, late_pid) : COLUMN_OF(mention, pid));
+	return 1 + (kind == FACT_RENDER_STAGE ? COLUMN_OF(render_stage_fact, late_pid)
+	                                      : COLUMN_OF(mention, pid));
 }

@@ -3,7 +3,7 @@
 #include "pipeline/base/map.h"
 #include "pipeline/model/sheets.h"
 
-#define STAT_AS_INFO(name, severity, indexed, description)                                         \
+#define STAT_AS_INFO(name, severity, indexed, description) \
 	{ TEXT_LITERAL(#name), TEXT_LITERAL(#severity), indexed, TEXT_LITERAL(description) },
 
 const struct stat_info stat_infos[STAT_COUNT] = { STATS(STAT_AS_INFO) };

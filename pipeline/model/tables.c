@@ -23,12 +23,19 @@ SHAPE_DEFINE(trace_bounds_row, TRACE_BOUNDS_ROW_COLUMNS, 0);
 #define ALL_KINDS UINT32_MAX
 #define PROCESSES_AND(kind) (DERIVED_KINDS | KIND_BIT(kind))
 
-#define TIMED_TABLE(sql_name, row, time, from_views, from_kinds) \
-	{ .name = (sql_name), .shape = &row##_shape, .class = TIMED, .views = (from_views), .kinds = (from_kinds), .time_column = COLUMN_OF(row, time) }
-#define ENTITY_TABLE(sql_name, row, from_views) \
-	{ .name = (sql_name), .shape = &row##_shape, .class = ENTITY, .views = (from_views) }
-#define SHEET_TABLE(sql_name, row, from_sheet) \
-	{ .name = (sql_name), .shape = &row##_shape, .class = SHEET, .sheet = (from_sheet) }
+#define TIMED_TABLE(sql_name, row, time, from_views, from_kinds)                                  \
+	{                                                                                         \
+		.name = (sql_name), .shape = &row##_shape, .class = TIMED, .views = (from_views), \
+		.kinds = (from_kinds), .time_column = COLUMN_OF(row, time)                        \
+	}
+#define ENTITY_TABLE(sql_name, row, from_views)                                                   \
+	{                                                                                         \
+		.name = (sql_name), .shape = &row##_shape, .class = ENTITY, .views = (from_views) \
+	}
+#define SHEET_TABLE(sql_name, row, from_sheet)                                                   \
+	{                                                                                        \
+		.name = (sql_name), .shape = &row##_shape, .class = SHEET, .sheet = (from_sheet) \
+	}
 
 enum {
 	SCHED = VIEW_BIT(VIEW_SCHED),
@@ -41,15 +48,21 @@ enum {
 const struct table tables[TABLE_COUNT] = {
 	[TABLE_SCHED] = TIMED_TABLE("sched", sched_row, ts, SCHED, ALL_KINDS),
 	[TABLE_THREAD_STATE] = TIMED_TABLE("thread_state", thread_state_row, ts, SCHED, ALL_KINDS),
-	[TABLE_SPURIOUS_WAKEUP] = TIMED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts, SCHED, ALL_KINDS),
+	[TABLE_SPURIOUS_WAKEUP] =
+		TIMED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts, SCHED, ALL_KINDS),
 	[TABLE_GPU_SLICE] = TIMED_TABLE("gpu_slice", gpu_slice_row, ts, GPU, ALL_KINDS),
 	[TABLE_FRAME_SLICE] = TIMED_TABLE("frame_slice", frame_slice_row, ts, FRAMES, ALL_KINDS),
-	[TABLE_EXPECTED_FRAME] = TIMED_TABLE("expected_frame_timeline_slice", expected_frame_row, ts, FRAMES, ALL_KINDS),
-	[TABLE_ACTUAL_FRAME] = TIMED_TABLE("actual_frame_timeline_slice", actual_frame_row, ts, FRAMES, ALL_KINDS),
-	[TABLE_VULKAN_MEMORY] = TIMED_TABLE("vulkan_memory_allocations", vulkan_memory_row, timestamp, COUNTERS, PROCESSES_AND(FACT_VULKAN_MEMORY)),
+	[TABLE_EXPECTED_FRAME] = TIMED_TABLE("expected_frame_timeline_slice", expected_frame_row,
+	                                     ts, FRAMES, ALL_KINDS),
+	[TABLE_ACTUAL_FRAME] =
+		TIMED_TABLE("actual_frame_timeline_slice", actual_frame_row, ts, FRAMES, ALL_KINDS),
+	[TABLE_VULKAN_MEMORY] = TIMED_TABLE("vulkan_memory_allocations", vulkan_memory_row,
+	                                    timestamp, COUNTERS, PROCESSES_AND(FACT_VULKAN_MEMORY)),
 	[TABLE_COUNTER] = TIMED_TABLE("counter", counter_row, ts, COUNTERS, ALL_KINDS),
-	[TABLE_COUNTER_SAMPLE] = TIMED_TABLE("counter_sample", counter_sample_row, ts, COUNTERS, ALL_KINDS),
-	[TABLE_LOSS] = TIMED_TABLE("loss", loss_row, ts, GPU | FRAMES | COUNTERS | LOSSES | SCHED, ALL_KINDS),
+	[TABLE_COUNTER_SAMPLE] =
+		TIMED_TABLE("counter_sample", counter_sample_row, ts, COUNTERS, ALL_KINDS),
+	[TABLE_LOSS] = TIMED_TABLE("loss", loss_row, ts, GPU | FRAMES | COUNTERS | LOSSES | SCHED,
+	                           ALL_KINDS),
 	[TABLE_THREAD] = ENTITY_TABLE("thread", thread_row, SCHED),
 	[TABLE_PROCESS] = ENTITY_TABLE("process", process_row, SCHED),
 	[TABLE_TRACK] = ENTITY_TABLE("track", track_row, GPU | FRAMES | COUNTERS),
@@ -60,5 +73,7 @@ const struct table tables[TABLE_COUNT] = {
 	[TABLE_GPU] = SHEET_TABLE("gpu", gpu_row, SHEET_GPU),
 	[TABLE_METADATA] = SHEET_TABLE("metadata", metadata_row, SHEET_METADATA),
 	[TABLE_STATS] = { .name = "stats", .shape = &stats_row_shape, .class = SUMMARY },
-	[TABLE_TRACE_BOUNDS] = { .name = "trace_bounds", .shape = &trace_bounds_row_shape, .class = SUMMARY },
+	[TABLE_TRACE_BOUNDS] = { .name = "trace_bounds",
+	                         .shape = &trace_bounds_row_shape,
+	                         .class = SUMMARY },
 };

@@ -5,7 +5,14 @@
 #include "pipeline/model/sheets.h"
 
 /* A view is a fold over some kinds of fact. The others depend on the first for processes. */
-enum view_id { VIEW_SCHED, VIEW_GPU, VIEW_FRAMES, VIEW_COUNTERS, VIEW_LOSSES, VIEW_COUNT };
+enum view_id {
+	VIEW_SCHED,
+	VIEW_GPU,
+	VIEW_FRAMES,
+	VIEW_COUNTERS,
+	VIEW_LOSSES,
+	VIEW_COUNT
+};
 
 enum table_id {
 	TABLE_SCHED,

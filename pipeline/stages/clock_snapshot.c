@@ -18,7 +18,8 @@ static void nominate(struct packet *packet, const Pb__ClockSnapshot *snapshot)
 {
 	struct trace *trace = packet->trace;
 	uint32_t clock = snapshot->primary_clock;
-	if (!clock && find_clock(snapshot, CLOCK_ID_BOOTTIME) && !find_clock(snapshot, CLOCK_ID_TRACE_FILE))
+	if (!clock && find_clock(snapshot, CLOCK_ID_BOOTTIME) &&
+	    !find_clock(snapshot, CLOCK_ID_TRACE_FILE))
 		clock = CLOCK_ID_BOOTTIME;
 	if (!clock)
 		return;

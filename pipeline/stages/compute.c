@@ -8,7 +8,9 @@
 static void put_arg(struct packet *packet, const Pb__ComputeArg *arg, struct buffer *args)
 {
 	const struct text *name =
-		arg->has_name_iid ? packet_interned(packet, NAMES_COMPUTE_ARG, arg->name_iid)->parts[0] : NULL;
+		arg->has_name_iid
+			? packet_interned(packet, NAMES_COMPUTE_ARG, arg->name_iid)->parts[0]
+			: NULL;
 	if (!name && !arg->has_name)
 		return;
 	struct bytes key = name ? text_bytes(name) : field_bytes(arg->name);
@@ -19,7 +21,9 @@ static void put_arg(struct packet *packet, const Pb__ComputeArg *arg, struct buf
 	else if (arg->has_real_value)
 		args_put_real(args, key, arg->real_value);
 	else if (arg->has_string_iid)
-		args_put_text(args, key, packet_interned(packet, NAMES_STRING_VALUE, arg->string_iid)->parts[0]);
+		args_put_text(
+			args, key,
+			packet_interned(packet, NAMES_STRING_VALUE, arg->string_iid)->parts[0]);
 	else if (arg->has_string_value)
 		args_put_string(args, key, field_bytes(arg->string_value));
 }
@@ -28,7 +32,8 @@ static void put_size(const char *name, const Pb__ComputeLaunch__Size *size, stru
 {
 	if (!size)
 		return;
-	const int64_t extents[] = { OPTIONAL_INT(size, x), OPTIONAL_INT(size, y), OPTIONAL_INT(size, z) };
+	const int64_t extents[] = { OPTIONAL_INT(size, x), OPTIONAL_INT(size, y),
+		                    OPTIONAL_INT(size, z) };
 	for (size_t i = 0; i < ARRAY_SIZE(extents); i++) {
 		char key[32];
 		int length = snprintf(key, sizeof(key), "launch.%s.%c", name, "xyz"[i]);
@@ -54,7 +59,8 @@ static void compile_kernel(struct packet *packet, const void *message, struct na
 	if (kernel->has_name)
 		args_put_string(args, BYTES("kernel_name"), field_bytes(kernel->name));
 	if (kernel->has_demangled_name)
-		args_put_string(args, BYTES("kernel_demangled_name"), field_bytes(kernel->demangled_name));
+		args_put_string(args, BYTES("kernel_demangled_name"),
+		                field_bytes(kernel->demangled_name));
 	if (kernel->has_arch)
 		args_put_string(args, BYTES("arch"), field_bytes(kernel->arch));
 	for (size_t i = 0; i < kernel->n_args; i++)
@@ -62,4 +68,5 @@ static void compile_kernel(struct packet *packet, const void *message, struct na
 	name->parts[0] = pool_add_args(pool, args);
 }
 
-const struct interner compute_kernel_interner = { &pb__interned_kernel__descriptor, compile_kernel };
+const struct interner compute_kernel_interner = { &pb__interned_kernel__descriptor,
+	                                          compile_kernel };

@@ -20,7 +20,9 @@ static void measure(const Pb__CpuInfo *info, size_t count, uint32_t *sizes)
 		frequencies &= info->cpus[i]->n_frequencies > 0;
 	}
 	for (size_t i = 0; i < count; i++)
-		sizes[i] = capacities ? info->cpus[i]->capacity : frequencies ? top_frequency(info->cpus[i]) : 0;
+		sizes[i] = capacities    ? info->cpus[i]->capacity
+		           : frequencies ? top_frequency(info->cpus[i])
+		                         : 0;
 }
 
 static void read_cpu_info(struct packet *packet, const void *message)

@@ -2,7 +2,8 @@
 #include "pipeline/stages/stages.h"
 #include "proto/gpu.pb-c.h"
 
-static struct timeline_fact *add_fact(struct packet *packet, enum timeline_type type, int64_t cookie)
+static struct timeline_fact *add_fact(struct packet *packet, enum timeline_type type,
+                                      int64_t cookie)
 {
 	struct timeline_fact *fact = lane_add(packet_lane(packet, FACT_TIMELINE), packet->ts);
 	*fact = (struct timeline_fact){ .ts = fact->ts,
@@ -16,16 +17,16 @@ static struct timeline_fact *add_fact(struct packet *packet, enum timeline_type 
 }
 
 /* Display and surface frames number these fields differently. */
-#define COPY_OUTCOME(fact, frame)                                                                  \
-	do {                                                                                       \
-		(fact)->pid = (frame)->pid;                                                        \
-		(fact)->present_type = (frame)->present_type;                                      \
-		(fact)->on_time_finish = (frame)->on_time_finish != 0;                             \
-		(fact)->gpu_composition = (frame)->gpu_composition != 0;                           \
-		(fact)->jank_type = (frame)->jank_type;                                            \
-		(fact)->jank_severity = OPTIONAL_INT(frame, jank_severity);                        \
-		(fact)->prediction_type = (frame)->prediction_type;                                \
-		(fact)->jank_score = (frame)->jank_score;                                          \
+#define COPY_OUTCOME(fact, frame)                                           \
+	do {                                                                \
+		(fact)->pid = (frame)->pid;                                 \
+		(fact)->present_type = (frame)->present_type;               \
+		(fact)->on_time_finish = (frame)->on_time_finish != 0;      \
+		(fact)->gpu_composition = (frame)->gpu_composition != 0;    \
+		(fact)->jank_type = (frame)->jank_type;                     \
+		(fact)->jank_severity = OPTIONAL_INT(frame, jank_severity); \
+		(fact)->prediction_type = (frame)->prediction_type;         \
+		(fact)->jank_score = (frame)->jank_score;                   \
 	} while (0)
 
 static bool read_display_frame(struct packet *packet, enum timeline_type type,
@@ -63,7 +64,8 @@ static bool read_variant(struct packet *packet, const Pb__FrameTimeline *event)
 		return read_surface_frame(packet, TIMELINE_EXPECTED, event->expected_surface);
 	if (event->actual_surface)
 		return read_surface_frame(packet, TIMELINE_ACTUAL, event->actual_surface);
-	return event->end && event->end->has_cookie && add_fact(packet, TIMELINE_END, event->end->cookie);
+	return event->end && event->end->has_cookie &&
+	       add_fact(packet, TIMELINE_END, event->end->cookie);
 }
 
 static void read_frame_timeline(struct packet *packet, const void *message)

@@ -17,7 +17,12 @@ enum bundle_field {
 	BUNDLE_FIELD_LIMIT,
 };
 
-enum { FTRACE_CLOCK_BOOT = 0, FTRACE_CLOCK_GLOBAL = 2, FTRACE_CLOCK_LOCAL, FTRACE_CLOCK_MONO_RAW };
+enum {
+	FTRACE_CLOCK_BOOT = 0,
+	FTRACE_CLOCK_GLOBAL = 2,
+	FTRACE_CLOCK_LOCAL,
+	FTRACE_CLOCK_MONO_RAW
+};
 
 struct header {
 	uint64_t value[BUNDLE_FIELD_LIMIT];
@@ -78,7 +83,8 @@ static void add_snapshot(struct bundle *bundle, const struct header *header)
 	struct packet *packet = bundle->packet;
 	uint64_t reading = header->value[BUNDLE_FTRACE_TIMESTAMP];
 	if (bundle->clock == CLOCK_ID_BOOTTIME || !header->has[BUNDLE_FTRACE_TIMESTAMP] ||
-	    !header->has[BUNDLE_BOOT_TIMESTAMP] || reading == packet->sequence->last_ftrace_snapshot)
+	    !header->has[BUNDLE_BOOT_TIMESTAMP] ||
+	    reading == packet->sequence->last_ftrace_snapshot)
 		return;
 	packet->sequence->last_ftrace_snapshot = reading;
 	const struct clock_reading readings[] = {

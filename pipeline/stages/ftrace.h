@@ -38,7 +38,8 @@ static inline bool bundle_time(struct bundle *bundle, uint64_t timestamp, int64_
 
 static inline struct lane *bundle_lane(const struct bundle *bundle, enum fact_kind kind)
 {
-	return output_lane(bundle->packet->output, kind, bundle->packet->machine->index, bundle->cpu);
+	return output_lane(bundle->packet->output, kind, bundle->packet->machine->index,
+	                   bundle->cpu);
 }
 
 void ftrace_read_compact(struct bundle *bundle, struct bytes compact_sched);

@@ -24,7 +24,7 @@ struct compact {
 	struct comm {
 		struct bytes bytes;
 		const struct text *text; /* in the switch lane's pool, once used */
-	} *comms;
+	} * comms;
 	size_t n_comms;
 };
 
@@ -48,8 +48,10 @@ static bool read_switches(struct bundle *bundle, struct compact *compact)
 	for (uint64_t timestamp = 0; deltas.at < deltas.end;) {
 		uint64_t delta, state, tid, priority, index;
 		int64_t ts;
-		if (!bytes_take_wide_varint(&deltas, &delta) || !bytes_take_wide_varint(&states, &state) ||
-		    !bytes_take_wide_varint(&tids, &tid) || !bytes_take_varint(&priorities, &priority) ||
+		if (!bytes_take_wide_varint(&deltas, &delta) ||
+		    !bytes_take_wide_varint(&states, &state) ||
+		    !bytes_take_wide_varint(&tids, &tid) ||
+		    !bytes_take_varint(&priorities, &priority) ||
 		    !bytes_take_varint(&comms, &index) || index >= compact->n_comms)
 			return false;
 		timestamp += delta;
@@ -67,7 +69,8 @@ static bool read_switches(struct bundle *bundle, struct compact *compact)
 		fact->next_name = comm->text;
 		fact->prev_state = (int64_t)(state & TASK_STATE_MASK);
 	}
-	return bytes_size(states) + bytes_size(tids) + bytes_size(priorities) + bytes_size(comms) == 0;
+	return bytes_size(states) + bytes_size(tids) + bytes_size(priorities) + bytes_size(comms) ==
+	       0;
 }
 
 static bool read_wakings(struct bundle *bundle, const struct compact *compact)
@@ -84,8 +87,9 @@ static bool read_wakings(struct bundle *bundle, const struct compact *compact)
 	for (size_t left = MIN(n_targets, n_priorities); left > 0; left--) {
 		uint64_t delta, tid, index, flags;
 		int64_t ts;
-		if (!bytes_take_wide_varint(&deltas, &delta) || !bytes_take_wide_varint(&tids, &tid) ||
-		    !bytes_take_varint(&comms, &index) || index >= compact->n_comms)
+		if (!bytes_take_wide_varint(&deltas, &delta) ||
+		    !bytes_take_wide_varint(&tids, &tid) || !bytes_take_varint(&comms, &index) ||
+		    index >= compact->n_comms)
 			return false;
 		if (all_flags.at == all_flags.end || !bytes_take_varint(&all_flags, &flags))
 			flags = 0;
@@ -96,7 +100,8 @@ static bool read_wakings(struct bundle *bundle, const struct compact *compact)
 		fact->tid = (uint32_t)tid;
 		fact->irq_context = (flags & IN_HARD_OR_SOFT_IRQ) != 0;
 	}
-	return n_targets == n_priorities && bytes_size(deltas) + bytes_size(tids) + bytes_size(comms) == 0;
+	return n_targets == n_priorities &&
+	       bytes_size(deltas) + bytes_size(tids) + bytes_size(comms) == 0;
 }
 
 void ftrace_read_compact(struct bundle *bundle, struct bytes compact_sched)
@@ -108,7 +113,8 @@ void ftrace_read_compact(struct bundle *bundle, struct bytes compact_sched)
 	struct field field;
 	while (wire_take(&compact_sched, &field)) {
 		if (field.number == INTERN_TABLE && compact.n_comms <= UINT16_MAX) {
-			buffer_append(comms, &(struct comm){ field.bytes, NULL }, sizeof(struct comm));
+			buffer_append(comms, &(struct comm){ field.bytes, NULL },
+			              sizeof(struct comm));
 			compact.n_comms++;
 		} else if (field.number < COMPACT_FIELD_LIMIT) {
 			compact.arrays[field.number] = field.bytes;

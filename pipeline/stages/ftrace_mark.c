@@ -4,7 +4,14 @@
 
 #include "pipeline/stages/ftrace.h"
 
-enum { PRINT = 3, PRINT_BUF = 2, ZERO = 331, ZERO_FLAG = 1, ZERO_PID = 3, DPU_MARK = 348 };
+enum {
+	PRINT = 3,
+	PRINT_BUF = 2,
+	ZERO = 331,
+	ZERO_FLAG = 1,
+	ZERO_PID = 3,
+	DPU_MARK = 348
+};
 
 /* Drivers' own marks: the event's field, and the fields in it of the pid and of the letter. */
 static const struct {
@@ -12,7 +19,7 @@ static const struct {
 	unsigned pid;
 	unsigned letter;
 } vendor_marks[] = {
-	{ 80, 1, 0 }, { 333, 1, 3 }, { DPU_MARK, 1, 5 }, { 349, 1, 5 },
+	{ 80, 1, 0 },  { 333, 1, 3 }, { DPU_MARK, 1, 5 }, { 349, 1, 5 },
 	{ 350, 2, 3 }, { 467, 3, 2 }, { 484, 1, 4 },
 };
 
@@ -103,7 +110,10 @@ bool ftrace_read_mark(uint32_t field, struct bytes payload, struct mark *mark)
 		return true;
 	}
 	if (field == ZERO) {
-		enum { BEGIN_OR_END = 3, COUNTER = 4 };
+		enum {
+			BEGIN_OR_END = 3,
+			COUNTER = 4
+		};
 		wire_read_flat(payload, &message);
 		uint64_t flag = message.value[ZERO_FLAG];
 		if (flag & (BEGIN_OR_END | COUNTER))

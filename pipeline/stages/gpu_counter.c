@@ -8,15 +8,20 @@
 #define DIRECTION_FORWARD 2
 
 /* The parts of an interned descriptor. Its number is the scope that it was last defined in. */
-enum { PART_DESCRIPTOR, PART_GPU };
+enum {
+	PART_DESCRIPTOR,
+	PART_GPU
+};
 
 static const char *unit_name(uint32_t unit)
 {
 	static const char *const names[] = {
-		"",   "bit", "Kb", "Mb",  "Gb",  "Tb",  "Pb",  "B",   "KB", "MB", "GB",
-		"TB", "PB",  "Hz", "KHz", "MHz", "GHz", "THz", "PHz", "ns", "us", "ms",
-		"s",  "min", "h",  "Vertex", "Pixel", "Triangle", "mW", "W", "kW", "J", "V",
-		"A",  "C",   "F",  "K",   "%",   "Primitive", "Fragment", "Instruction",
+		"",    "bit", "Kb",  "Mb",        "Gb",       "Tb",          "Pb",
+		"B",   "KB",  "MB",  "GB",        "TB",       "PB",          "Hz",
+		"KHz", "MHz", "GHz", "THz",       "PHz",      "ns",          "us",
+		"ms",  "s",   "min", "h",         "Vertex",   "Pixel",       "Triangle",
+		"mW",  "W",   "kW",  "J",         "V",        "A",           "C",
+		"F",   "K",   "%",   "Primitive", "Fragment", "Instruction",
 	};
 	return unit < ARRAY_SIZE(names) ? names[unit] : "Unknown";
 }
@@ -28,7 +33,8 @@ static const struct text *spell_unit(struct packet *packet, const Pb__CounterDes
 		return NULL;
 	struct buffer *unit = packet_scratch(packet);
 	for (size_t i = 0; i < spec->n_numerator_units; i++)
-		buffer_printf(unit, "%s%s", unit->size ? ":" : "", unit_name(spec->numerator_units[i]));
+		buffer_printf(unit, "%s%s", unit->size ? ":" : "",
+		              unit_name(spec->numerator_units[i]));
 	char separator = '/';
 	for (size_t i = 0; i < spec->n_denominator_units; i++) {
 		if (spec->denominator_units[i] == 0)
@@ -56,7 +62,8 @@ static void define(struct packet *packet, enum sheet sheet, const void *row)
 		packet_loss(packet, STAT_definition_limit_exceeded);
 		return;
 	}
-	row_move_texts(sheet_shapes[sheet], map_put(output_edit_sheet(output, sheet), row), &output->pool);
+	row_move_texts(sheet_shapes[sheet], map_put(output_edit_sheet(output, sheet), row),
+	               &output->pool);
 	output_recheck(output, FACT_RECHECK_COUNTERS, 0);
 }
 
@@ -64,13 +71,18 @@ static void join_group(struct packet *packet, int64_t scope, uint32_t counter, u
                        const Pb__CounterDescriptor__Group *group)
 {
 	struct pool *pool = &packet->trace->scratch_pool;
-	struct counter_membership membership = { packet->machine->index, scope, counter, group_id,
+	struct counter_membership membership = { packet->machine->index,
+		                                 scope,
+		                                 counter,
+		                                 group_id,
 		                                 group ? OPTIONAL_TEXT(pool, group, name) : NULL,
-		                                 group ? OPTIONAL_TEXT(pool, group, description) : NULL };
+		                                 group ? OPTIONAL_TEXT(pool, group, description)
+		                                       : NULL };
 	define(packet, SHEET_COUNTER_GROUP, &membership);
 }
 
-static const Pb__CounterDescriptor__Group *find_group(const Pb__CounterDescriptor *descriptor, uint32_t id)
+static const Pb__CounterDescriptor__Group *find_group(const Pb__CounterDescriptor *descriptor,
+                                                      uint32_t id)
 {
 	for (size_t i = 0; i < descriptor->n_groups; i++)
 		if (descriptor->groups[i]->has_id && descriptor->groups[i]->id == id)
@@ -98,7 +110,8 @@ static void define_spec(struct packet *packet, const Pb__CounterDescriptor *desc
 	}
 	define(packet, SHEET_COUNTER_SPEC, &row);
 	for (size_t i = 0; i < spec->n_groups; i++)
-		join_group(packet, scope, spec->id, spec->groups[i], find_group(descriptor, spec->groups[i]));
+		join_group(packet, scope, spec->id, spec->groups[i],
+		           find_group(descriptor, spec->groups[i]));
 	if (spec->n_groups == 0)
 		join_group(packet, scope, spec->id, 0, NULL);
 }
@@ -140,7 +153,8 @@ static int64_t interned_scope(struct packet *packet, const Pb__CounterEvent *eve
 	struct name *entry = names_find(names, NAMES_COUNTER_DESCRIPTOR, event->descriptor_iid);
 	if (!entry || !entry->parts[PART_DESCRIPTOR]) {
 		packet_count(packet, STAT_gpu_counters_invalid_spec);
-		packet_define_name(packet, names, &(struct name){ .table = NAMES_EARLY_SAMPLES, .iid = iid });
+		packet_define_name(packet, names,
+		                   &(struct name){ .table = NAMES_EARLY_SAMPLES, .iid = iid });
 		return early_scope;
 	}
 	uint32_t gpu = event->gpu;
@@ -150,8 +164,9 @@ static int64_t interned_scope(struct packet *packet, const Pb__CounterEvent *eve
 	if (entry->number == scope)
 		return scope;
 	entry->number = scope;
-	const Pb__CounterDescriptor *descriptor = packet_unpack(
-		packet, &pb__counter_descriptor__descriptor, text_bytes(entry->parts[PART_DESCRIPTOR]));
+	const Pb__CounterDescriptor *descriptor =
+		packet_unpack(packet, &pb__counter_descriptor__descriptor,
+	                      text_bytes(entry->parts[PART_DESCRIPTOR]));
 	if (descriptor)
 		define_counters(packet, descriptor, scope, gpu);
 	if (descriptor && names_find(names, NAMES_EARLY_SAMPLES, event->descriptor_iid))

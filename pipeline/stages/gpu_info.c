@@ -26,7 +26,8 @@ static void read_gpu(struct packet *packet, const Pb__GpuInfo__Gpu *gpu, struct 
 	struct buffer *args = packet_scratch(packet);
 	for (size_t i = 0; i < gpu->n_extra; i++)
 		if (gpu->extra[i]->has_key && gpu->extra[i]->has_value)
-			args_put_string(args, field_bytes(gpu->extra[i]->key), field_bytes(gpu->extra[i]->value));
+			args_put_string(args, field_bytes(gpu->extra[i]->key),
+			                field_bytes(gpu->extra[i]->value));
 	overwrite(packet, &row->args, buffer_bytes(args));
 	if (row->args)
 		row->arg_set_id = untimed_arg_set_id(TABLE_GPU, row->id);

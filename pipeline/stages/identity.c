@@ -51,8 +51,8 @@ static void read_process(struct packet *packet, const Pb__ProcessTree__Process *
 	if (process->n_cmdline == 1 && space)
 		name.end = space;
 
-	struct identity_fact *fact = add_identity(packet, IDENTITY_PROCESS, process->pid, process->pid,
-	                                          PROCESS_RANK_SYSTEM, &name);
+	struct identity_fact *fact = add_identity(packet, IDENTITY_PROCESS, process->pid,
+	                                          process->pid, PROCESS_RANK_SYSTEM, &name);
 	fact->cmdline = pool_add(&packet_lane(packet, FACT_IDENTITY)->pool, cmdline);
 	fact->ppid = process->ppid;
 	fact->uid = OPTIONAL_INT(process, uid);
@@ -60,7 +60,8 @@ static void read_process(struct packet *packet, const Pb__ProcessTree__Process *
 	if (process->has_start_boottime && packet_convert(packet, CLOCK_ID_BOOTTIME, &start))
 		fact->start_ts = start;
 	if (process->cmdline_is_comm)
-		add_identity(packet, IDENTITY_THREAD, process->pid, process->pid, RANK_TREE, &cmdline);
+		add_identity(packet, IDENTITY_THREAD, process->pid, process->pid, RANK_TREE,
+		             &cmdline);
 }
 
 #define KERNEL_THREAD_COLUMNS(X) X(INT, pid)
@@ -95,8 +96,9 @@ static void read_process_descriptor(struct packet *packet, const void *message)
 	struct bytes name = field_bytes(process->name);
 	if (!process->has_pid)
 		return;
-	struct identity_fact *fact = add_identity(packet, IDENTITY_PROCESS, process->pid, process->pid,
-	                                          PROCESS_RANK_DESCRIPTOR, bytes_size(name) ? &name : NULL);
+	struct identity_fact *fact =
+		add_identity(packet, IDENTITY_PROCESS, process->pid, process->pid,
+	                     PROCESS_RANK_DESCRIPTOR, bytes_size(name) ? &name : NULL);
 	if (process->start_ts > 0)
 		fact->start_ts = process->start_ts;
 }

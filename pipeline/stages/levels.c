@@ -32,7 +32,8 @@ static void read_sys_stats(struct packet *packet, const void *message)
 	for (uint32_t i = 0; i < stats->n_cpu_khz; i++)
 		add(packet, (struct level){ COUNTER_CPU_FREQUENCY, i, 0, stats->cpu_khz[i] });
 	for (uint32_t i = 0; i < stats->n_gpu_mhz; i++)
-		add(packet, (struct level){ COUNTER_GPU_FREQUENCY, i, 0, stats->gpu_mhz[i] * 1000 });
+		add(packet,
+		    (struct level){ COUNTER_GPU_FREQUENCY, i, 0, stats->gpu_mhz[i] * 1000 });
 }
 
 static void read_gpu_memory_total(struct packet *packet, const void *message)
@@ -47,7 +48,8 @@ static void read_gpu_frequency(struct packet *packet, const void *message)
 	add(packet, (struct level){ COUNTER_GPU_FREQUENCY, frequency->gpu, 0, frequency->khz });
 }
 
-const struct stage sys_stats_stage = { .schema = &pb__sys_stats__descriptor, .read = read_sys_stats };
+const struct stage sys_stats_stage = { .schema = &pb__sys_stats__descriptor,
+	                               .read = read_sys_stats };
 const struct stage gpu_memory_total_stage = { .schema = &pb__gpu_memory_total__descriptor,
 	                                      .read = read_gpu_memory_total };
 const struct stage gpu_frequency_stage = { .schema = &pb__gpu_frequency__descriptor,

@@ -8,8 +8,9 @@ static const struct text names[] = { METADATA(METADATA_AS_NAME) };
 static struct metadata_row *edit(struct packet *packet, enum metadata key)
 {
 	int64_t machine = packet->machine->index;
-	struct metadata_row *row = map_get_nullable(output_edit_sheet(packet->output, SHEET_METADATA),
-	                                            KEY(machine * KEYS_PER_MACHINE + key));
+	struct metadata_row *row =
+		map_get_nullable(output_edit_sheet(packet->output, SHEET_METADATA),
+	                         KEY(machine * KEYS_PER_MACHINE + key));
 	row->name = &names[key];
 	row->key_type = TEXT("single");
 	row->machine_id = key <= METADATA_trace_time_clock_id ? NULL_INT : machine;

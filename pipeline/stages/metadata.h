@@ -21,5 +21,6 @@ void set_metadata_text(struct packet *packet, enum metadata key, const struct te
 
 static inline struct machine_row *edit_machine(struct packet *packet)
 {
-	return map_find(output_edit_sheet(packet->output, SHEET_MACHINE), KEY(packet->machine->index));
+	return map_find(output_edit_sheet(packet->output, SHEET_MACHINE),
+	                KEY(packet->machine->index));
 }

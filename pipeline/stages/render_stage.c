@@ -8,8 +8,15 @@
 #include "pipeline/stages/stages.h"
 
 /* The parts of a queue or stage, and of a context. */
-enum { PART_NAME, PART_DESCRIPTION, PART_ARGS };
-enum { PART_PID, PART_API };
+enum {
+	PART_NAME,
+	PART_DESCRIPTION,
+	PART_ARGS
+};
+enum {
+	PART_PID,
+	PART_API
+};
 
 static void compile_queue_or_stage(struct packet *packet, const void *message, struct name *name,
                                    struct pool *pool)
@@ -27,33 +34,37 @@ static void compile_queue_or_stage(struct packet *packet, const void *message, s
 static void compile_context(struct packet *packet, const void *message, struct name *name,
                             struct pool *pool)
 {
-	static const char *const apis[] = { "UNDEFINED", "OPEN_GL", "VULKAN", "OPEN_CL", "CUDA", "HIP" };
+	static const char *const apis[] = { "UNDEFINED", "OPEN_GL", "VULKAN",
+		                            "OPEN_CL",   "CUDA",    "HIP" };
 	(void)packet;
 	const Pb__InternedContext *context = message;
 	name->number = context->pid;
 	if (context->pid)
-		name->parts[PART_PID] = pool_add(pool, bytes_of(&name->number, sizeof(name->number)));
+		name->parts[PART_PID] =
+			pool_add(pool, bytes_of(&name->number, sizeof(name->number)));
 	const char *api = apis[context->api < ARRAY_SIZE(apis) ? context->api : 0];
 	name->parts[PART_API] = pool_add_string(pool, context->has_api ? api : "");
 }
 
-/* Which of the sequence's lists for that table is in force. An entry holds the number of its list. */
+/* Which of the sequence's lists for that table is in force. An entry holds the number of its list.
+ */
 static int64_t current_list(struct packet *packet, enum name_table table)
 {
 	const struct name *list = names_find(&packet->sequence->lasting, NAMES_LEGACY_LIST, table);
 	return list ? list->number : 0;
 }
 
-static void define_list(struct packet *packet, enum name_table table, Pb__NamedThing *const *entries,
-                        size_t count)
+static void define_list(struct packet *packet, enum name_table table,
+                        Pb__NamedThing *const *entries, size_t count)
 {
 	struct names *names = &packet->sequence->lasting;
 	struct pool *pool = &packet->trace->scratch_pool;
 	if (count == 0)
 		return;
 	int64_t list = current_list(packet, table) + 1;
-	packet_define_name(packet, names,
-	                   &(struct name){ .table = NAMES_LEGACY_LIST, .iid = table, .number = list });
+	packet_define_name(
+		packet, names,
+		&(struct name){ .table = NAMES_LEGACY_LIST, .iid = table, .number = list });
 	for (size_t i = 0; i < count; i++) {
 		if (!entries[i]->has_name)
 			continue;
@@ -83,7 +94,8 @@ static int64_t legacy_pid(struct packet *packet, const Pb__RenderStage *event)
 {
 	if (event->legacy && event->legacy->context && event->legacy->context->pid)
 		return event->legacy->context->pid;
-	const struct name *known = names_find(&packet->sequence->lasting, NAMES_LEGACY_CONTEXT, event->context);
+	const struct name *known =
+		names_find(&packet->sequence->lasting, NAMES_LEGACY_CONTEXT, event->context);
 	return known ? known->number : packet_pid(packet, 0);
 }
 
@@ -92,10 +104,10 @@ static void set_process(struct packet *packet, const Pb__RenderStage *event,
 {
 	/* Many drivers give a pointer that they never intern, so a miss is no error. */
 	static const struct name no_context;
-	const struct name *context =
-		event->has_context
-			? packet_use_name(packet, &packet->sequence->interned, NAMES_CONTEXT, event->context)
-			: &no_context;
+	const struct name *context = event->has_context
+	                                     ? packet_use_name(packet, &packet->sequence->interned,
+	                                                       NAMES_CONTEXT, event->context)
+	                                     : &no_context;
 	fact->context = (int64_t)event->context;
 	fact->pid = context->number ? context->number : legacy_pid(packet, event);
 	fact->late_pid = context->early_uses ? pool_add_text(pool, context->parts[PART_PID]) : NULL;
@@ -112,19 +124,22 @@ static void set_queue(struct packet *packet, const Pb__RenderStage *event,
 		queue = packet_interned(packet, NAMES_QUEUE_OR_STAGE, event->queue_iid);
 	} else {
 		fact->queue = event->queue_id;
-		queue = packet_use_name(packet, &packet->sequence->lasting, NAMES_LEGACY_QUEUE, event->queue_id);
+		queue = packet_use_name(packet, &packet->sequence->lasting, NAMES_LEGACY_QUEUE,
+		                        event->queue_id);
 		if (!queue->early_uses && queue->number != current_list(packet, NAMES_LEGACY_QUEUE))
 			queue = NULL;
 	}
 	fact->queue_name = queue ? pool_add_text(pool, queue->parts[PART_NAME]) : NULL;
-	fact->queue_description = queue ? pool_add_text(pool, queue->parts[PART_DESCRIPTION]) : NULL;
+	fact->queue_description =
+		queue ? pool_add_text(pool, queue->parts[PART_DESCRIPTION]) : NULL;
 }
 
 static const struct name *find_stage(struct packet *packet, const Pb__RenderStage *event)
 {
 	if (event->has_stage_iid)
 		return packet_interned(packet, NAMES_QUEUE_OR_STAGE, event->stage_iid);
-	const struct name *stage = names_find(&packet->sequence->lasting, NAMES_LEGACY_STAGE, (uint64_t)event->stage_id);
+	const struct name *stage = names_find(&packet->sequence->lasting, NAMES_LEGACY_STAGE,
+	                                      (uint64_t)event->stage_id);
 	return stage && stage->number == current_list(packet, NAMES_LEGACY_STAGE) ? stage : NULL;
 }
 
@@ -135,13 +150,15 @@ static void set_stage(struct packet *packet, const Pb__RenderStage *event,
 	bool described = stage && (event->has_stage_iid || event->has_stage_id);
 	fact->stage_args = described ? pool_add_text(pool, stage->parts[PART_ARGS]) : NULL;
 	if (event->has_name_iid)
-		fact->name = pool_add_text(pool, packet_interned(packet, NAMES_EVENT, event->name_iid)->parts[0]);
+		fact->name = pool_add_text(
+			pool, packet_interned(packet, NAMES_EVENT, event->name_iid)->parts[0]);
 	else if (event->has_name)
 		fact->name = pool_add(pool, field_bytes(event->name));
 	else if (stage)
 		fact->name = pool_add_text(pool, stage->parts[PART_NAME]);
 	else
-		fact->name = pool_printf(pool, "render stage(%" PRIu64 ")", (uint64_t)event->stage_id);
+		fact->name =
+			pool_printf(pool, "render stage(%" PRIu64 ")", (uint64_t)event->stage_id);
 }
 
 static const struct text *list_subpasses(struct packet *packet, const Pb__RenderStage *event,
@@ -203,7 +220,8 @@ static void read_render_stage(struct packet *packet, const void *message)
 	fact->kernel_args = NULL;
 	if (event->has_kernel_iid)
 		fact->kernel_args = pool_add_text(
-			pool, packet_interned(packet, NAMES_COMPUTE_KERNEL, event->kernel_iid)->parts[0]);
+			pool,
+			packet_interned(packet, NAMES_COMPUTE_KERNEL, event->kernel_iid)->parts[0]);
 	fact->args = own_args(packet, event, pool);
 }
 

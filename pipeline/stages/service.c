@@ -13,7 +13,8 @@ static void read_service_event(struct packet *packet, const void *message)
 	const Pb__ServiceEvent *event = message;
 	int64_t ts = (int64_t)packet->envelope->timestamp;
 	if (packet->machine->index == 0)
-		clocks_convert(&packet->machine->clocks, CLOCK_ID_BOOTTIME, packet->trace->clock, &ts);
+		clocks_convert(&packet->machine->clocks, CLOCK_ID_BOOTTIME, packet->trace->clock,
+		               &ts);
 	if (event->tracing_started) {
 		set_metadata_int(packet, METADATA_tracing_started_ns, ts);
 		packet->machine->tracing_started = ts;
@@ -53,9 +54,11 @@ static void read_config(struct packet *packet, const void *message)
 }
 
 /* The service reports running totals, and not when in between the data was lost. */
-static void raise_loss_total(struct packet *packet, enum stat_id stat, size_t buffer, uint64_t total)
+static void raise_loss_total(struct packet *packet, enum stat_id stat, size_t buffer,
+                             uint64_t total)
 {
-	int64_t added = wrapping_sub((int64_t)total, *output_stat(packet->output, stat, (int64_t)buffer));
+	int64_t added =
+		wrapping_sub((int64_t)total, *output_stat(packet->output, stat, (int64_t)buffer));
 	if (added <= 0)
 		return;
 	struct loss_fact loss = packet_describe_loss(packet);
@@ -72,8 +75,10 @@ static void read_trace_stats(struct packet *packet, const void *message)
 		const Pb__TraceStats__Buffer *buffer = stats->buffers[i];
 		*output_stat(packet->output, STAT_traced_buf_bytes_overwritten, (int64_t)i) =
 			(int64_t)buffer->bytes_overwritten;
-		raise_loss_total(packet, STAT_traced_buf_chunks_overwritten, i, buffer->chunks_overwritten);
-		raise_loss_total(packet, STAT_traced_buf_chunks_discarded, i, buffer->chunks_discarded);
+		raise_loss_total(packet, STAT_traced_buf_chunks_overwritten, i,
+		                 buffer->chunks_overwritten);
+		raise_loss_total(packet, STAT_traced_buf_chunks_discarded, i,
+		                 buffer->chunks_discarded);
 		raise_loss_total(packet, STAT_traced_buf_trace_writer_packet_loss, i,
 		                 buffer->writer_packet_loss);
 	}
@@ -81,7 +86,10 @@ static void read_trace_stats(struct packet *packet, const void *message)
 
 static void read_ftrace_stats(struct packet *packet, const void *message)
 {
-	enum { START_OF_TRACE = 1, HARMLESS_ZERO_DATA_LENGTH = 12 };
+	enum {
+		START_OF_TRACE = 1,
+		HARMLESS_ZERO_DATA_LENGTH = 12
+	};
 	const Pb__FtraceStats *stats = message;
 	if (stats->phase == START_OF_TRACE && stats->preserve_buffer) {
 		packet->machine->preserves_ftrace_buffer = true;

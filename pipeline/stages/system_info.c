@@ -49,7 +49,8 @@ static void read_system_info(struct packet *packet, const void *message)
 	machine->android_build_fingerprint = OPTIONAL_TEXT(pool, info, build_fingerprint);
 	machine->android_device_manufacturer = OPTIONAL_TEXT(pool, info, manufacturer);
 	machine->android_sdk_version = OPTIONAL_INT(info, sdk_version);
-	set_metadata_text(packet, METADATA_android_build_fingerprint, machine->android_build_fingerprint);
+	set_metadata_text(packet, METADATA_android_build_fingerprint,
+	                  machine->android_build_fingerprint);
 	set_metadata_text(packet, METADATA_android_device_manufacturer,
 	                  machine->android_device_manufacturer);
 	set_metadata_text(packet, METADATA_android_soc_model, OPTIONAL_TEXT(pool, info, soc_model));

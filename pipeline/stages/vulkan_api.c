@@ -31,7 +31,8 @@ static void read_submit(struct packet *packet, const Pb__VulkanApi__Submit *subm
 	fact->dur = (int64_t)submit->duration;
 	fact->submission_id = submit->submission_id;
 	fact->queue = OPTIONAL_INT(submit, queue);
-	fact->command_buffer = submit->n_command_buffers ? (int64_t)submit->command_buffers[0] : NULL_INT;
+	fact->command_buffer =
+		submit->n_command_buffers ? (int64_t)submit->command_buffers[0] : NULL_INT;
 	fact->args = pool_add_args(&lane->pool, args);
 }
 
@@ -44,4 +45,5 @@ static void read_vulkan_api(struct packet *packet, const void *message)
 		read_submit(packet, event->submit);
 }
 
-const struct stage vulkan_api_stage = { .schema = &pb__vulkan_api__descriptor, .read = read_vulkan_api };
+const struct stage vulkan_api_stage = { .schema = &pb__vulkan_api__descriptor,
+	                                .read = read_vulkan_api };

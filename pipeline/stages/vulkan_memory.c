@@ -6,19 +6,23 @@
 static void put_annotation(struct packet *packet, const Pb__VulkanMemory__Annotation *note,
                            struct buffer *args)
 {
-	struct bytes key = text_bytes(packet_interned(packet, NAMES_VULKAN_KEY, note->key_iid)->parts[0]);
+	struct bytes key =
+		text_bytes(packet_interned(packet, NAMES_VULKAN_KEY, note->key_iid)->parts[0]);
 	if (note->has_int_value)
 		args_put_int(args, key, note->int_value);
 	else if (note->has_real_value)
 		args_put_real(args, key, note->real_value);
 	else if (note->has_string_iid)
-		args_put_text(args, key, packet_interned(packet, NAMES_VULKAN_KEY, note->string_iid)->parts[0]);
+		args_put_text(
+			args, key,
+			packet_interned(packet, NAMES_VULKAN_KEY, note->string_iid)->parts[0]);
 }
 
 static void read_vulkan_memory(struct packet *packet, const void *message)
 {
 	const Pb__VulkanMemory *event = message;
-	/* Objects that predate the recording are replayed with the times at which they were made. */
+	/* Objects that predate the recording are replayed with the times at which they were made.
+	 */
 	int64_t ts = event->boottime;
 	if (event->has_boottime && packet_convert(packet, CLOCK_ID_BOOTTIME, &ts))
 		packet->ts = MAX(ts, 0);
@@ -27,7 +31,9 @@ static void read_vulkan_memory(struct packet *packet, const void *message)
 	for (size_t i = 0; i < event->n_annotations; i++)
 		put_annotation(packet, event->annotations[i], args);
 	const struct text *function =
-		event->has_caller_iid ? packet_interned(packet, NAMES_FUNCTION, event->caller_iid)->parts[0] : NULL;
+		event->has_caller_iid
+			? packet_interned(packet, NAMES_FUNCTION, event->caller_iid)->parts[0]
+			: NULL;
 
 	struct lane *lane = packet_lane(packet, FACT_VULKAN_MEMORY);
 	struct vulkan_memory_fact *fact = lane_add(lane, packet->ts);

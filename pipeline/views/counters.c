@@ -18,26 +18,32 @@ struct counters {
 	struct map gpu_counters;
 };
 
-void add_sample(struct fold *fold, struct track *track, int64_t id, int64_t ts, double value, bool looks_backward)
+void add_sample(struct fold *fold, struct track *track, int64_t id, int64_t ts, double value,
+                bool looks_backward)
 {
 	if (looks_backward && track->row != NO_ROW)
-		fold_amend(fold, TABLE_COUNTER, track->row, COLUMN_OF(counter_row, value), REAL_CELL(value));
+		fold_amend(fold, TABLE_COUNTER, track->row, COLUMN_OF(counter_row, value),
+		           REAL_CELL(value));
 	track->row = fold_next_row(fold, TABLE_COUNTER);
 	struct counter_row *row = fold_add(fold, TABLE_COUNTER);
 	if (row)
-		*row = (struct counter_row){ id, ts, track->id, looks_backward ? INT_CELL(NULL_INT).real : value, NULL_INT };
+		*row = (struct counter_row){ id, ts, track->id,
+			                     looks_backward ? INT_CELL(NULL_INT).real : value,
+			                     NULL_INT };
 	struct counter_sample_row *sample = fold_add(fold, TABLE_COUNTER_SAMPLE);
 	if (sample)
 		*sample = (struct counter_sample_row){ id, ts, track->id, value, looks_backward };
 	fold_extend_bounds(fold, ts, ts);
 }
 
-static struct track_row describe_level(int64_t machine, const struct counter_fact *fact, int64_t upid)
+static struct track_row describe_level(int64_t machine, const struct counter_fact *fact,
+                                       int64_t upid)
 {
 	struct track_row row;
 	if (fact->type == COUNTER_CPU_FREQUENCY || fact->type == COUNTER_CPU_IDLE) {
-		row = fact->type == COUNTER_CPU_IDLE ? track_describe(machine, TEXT("cpu_idle"), TEXT("cpuidle"))
-		                                     : track_describe(machine, TEXT("cpu_frequency"), TEXT("cpufreq"));
+		row = fact->type == COUNTER_CPU_IDLE
+		              ? track_describe(machine, TEXT("cpu_idle"), TEXT("cpuidle"))
+		              : track_describe(machine, TEXT("cpu_frequency"), TEXT("cpufreq"));
 		row._cpu = fact->unit;
 		return row;
 	}
@@ -45,7 +51,9 @@ static struct track_row describe_level(int64_t machine, const struct counter_fac
 		row = track_describe(machine, TEXT("gpu_frequency"), TEXT("gpufreq"));
 		row._unit = TEXT("kHz");
 	} else {
-		row = track_describe(machine, upid == NULL_INT ? TEXT("gpu_memory") : TEXT("process_gpu_memory"), TEXT("GPU Memory"));
+		row = track_describe(
+			machine, upid == NULL_INT ? TEXT("gpu_memory") : TEXT("process_gpu_memory"),
+			TEXT("GPU Memory"));
 		row._unit = TEXT("bytes");
 		row._upid = upid;
 	}
@@ -60,14 +68,16 @@ static void add_level(struct fold *fold, uint32_t lane, const struct counter_fac
 	int64_t upid = fact->pid == NULL_INT ? NULL_INT : fold_upid(fold, lane, fact->pid);
 	if (fact->pid != NULL_INT && upid == NULL_INT)
 		return;
-	int64_t key = HASH_OF(TRACK_LEVEL + (fact->type << 8), unique_gpu(machine, fact->unit), upid);
+	int64_t key =
+		HASH_OF(TRACK_LEVEL + (fact->type << 8), unique_gpu(machine, fact->unit), upid);
 	struct track *track = track_find(fold, key);
 	if (!track) {
 		struct track_row row = describe_level(machine, fact, upid);
 		row._is_counter = true;
 		track = track_add(fold, key, &row);
 	}
-	add_sample(fold, track, fact_row_id(lane, fact, 0), fact->ts, (double)(uint64_t)fact->value, false);
+	add_sample(fold, track, fact_row_id(lane, fact, 0), fact->ts, (double)(uint64_t)fact->value,
+	           false);
 }
 
 static void add_ftrace_level(struct fold *fold, uint32_t lane, const struct counter_fact *fact)
@@ -82,8 +92,8 @@ static void add_ftrace_level(struct fold *fold, uint32_t lane, const struct coun
 static void add_gpu_sample(struct fold *fold, uint32_t lane, const struct gpu_sample_fact *fact)
 {
 	struct counters *counters = fold->cache;
-	const struct gpu_counter *counter =
-		map_find(&counters->gpu_counters, KEY(lane_machine(lane), fact->scope, fact->counter));
+	const struct gpu_counter *counter = map_find(
+		&counters->gpu_counters, KEY(lane_machine(lane), fact->scope, fact->counter));
 	struct track *track = counter ? track_find(fold, counter->track_key) : NULL;
 	if (!track) {
 		fold_lose(fold, STAT_gpu_counters_missing_spec, lane, fact);
@@ -137,14 +147,17 @@ static void add_groups(struct fold *fold, const struct map *gpu_counters)
 	const struct chunk *sheet = fold->source->sheets[SHEET_COUNTER_GROUP];
 	const struct counter_membership *memberships = (const void *)sheet->rows;
 	struct map members = MAP_OF(group_member);
-	for (const struct counter_membership *member = memberships; member < memberships + sheet->count; member++) {
-		const struct gpu_counter *counter = map_find(gpu_counters, KEY(member->machine, member->scope, member->counter));
+	for (const struct counter_membership *member = memberships;
+	     member < memberships + sheet->count; member++) {
+		const struct gpu_counter *counter = map_find(
+			gpu_counters, KEY(member->machine, member->scope, member->counter));
 		const struct track *track = counter ? track_find(fold, counter->track_key) : NULL;
 		if (!track || map_find(&members, KEY(track->id, member->group_id)))
 			continue;
 		map_get(&members, KEY(track->id, member->group_id));
 		fold_add_entity(fold, TABLE_COUNTER_GROUP,
-		                &(struct counter_group_row){ 0, member->group_id, track->id, member->name, member->description });
+		                &(struct counter_group_row){ 0, member->group_id, track->id,
+		                                             member->name, member->description });
 	}
 	map_done(&members);
 }
@@ -157,12 +170,15 @@ static void resume(struct fold *fold, bool from_start)
 	const struct chunk *sheet = fold->source->sheets[SHEET_COUNTER_SPEC];
 	const struct counter_spec *specs = (const void *)sheet->rows;
 	for (const struct counter_spec *spec = specs; spec < specs + sheet->count; spec++) {
-		int64_t key = HASH_OF(TRACK_GPU_COUNTER, unique_gpu(spec->machine, spec->gpu), text_hash(spec->name));
-		struct gpu_counter counter = { spec->machine, spec->scope, spec->counter, key, !spec->looks_forward };
+		int64_t key = HASH_OF(TRACK_GPU_COUNTER, unique_gpu(spec->machine, spec->gpu),
+		                      text_hash(spec->name));
+		struct gpu_counter counter = { spec->machine, spec->scope, spec->counter, key,
+			                       !spec->looks_forward };
 		map_put(gpu_counters, &counter);
 		/* The sheet is in order, so the lowest GPU comes first. */
 		counter.scope = SCOPE_ANY_GPU;
-		if (spec->scope >= 0 && !map_find(gpu_counters, KEY(spec->machine, SCOPE_ANY_GPU, spec->counter)))
+		if (spec->scope >= 0 &&
+		    !map_find(gpu_counters, KEY(spec->machine, SCOPE_ANY_GPU, spec->counter)))
 			map_put(gpu_counters, &counter);
 		if (from_start && !track_find(fold, key))
 			add_gpu_counter_track(fold, key, spec);
@@ -181,7 +197,9 @@ const struct view counters_view = {
 	         KIND_BIT(FACT_COUNTER) | KIND_BIT(FACT_FTRACE_COUNTER),
 	.recheck_kinds = KIND_BIT(FACT_RECHECK_COUNTERS),
 	.segment_facts = 32768,
-	.ledgers = { { &allocation_shape, true }, { &device_shape, true }, { &device_share_shape, true } },
+	.ledgers = { { &allocation_shape, true },
+	             { &device_shape, true },
+	             { &device_share_shape, true } },
 	.cache_size = sizeof(struct counters),
 	.resume = resume,
 	.apply = apply,

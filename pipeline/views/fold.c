@@ -14,8 +14,9 @@ SHAPE(known_process, KNOWN_PROCESS_COLUMNS, 2);
 extern const struct view sched_view, gpu_view, frames_view, counters_view, losses_view;
 
 const struct view *const views[VIEW_COUNT] = {
-	[VIEW_SCHED] = &sched_view,       [VIEW_GPU] = &gpu_view,       [VIEW_FRAMES] = &frames_view,
-	[VIEW_COUNTERS] = &counters_view, [VIEW_LOSSES] = &losses_view,
+	[VIEW_SCHED] = &sched_view,   [VIEW_GPU] = &gpu_view,
+	[VIEW_FRAMES] = &frames_view, [VIEW_COUNTERS] = &counters_view,
+	[VIEW_LOSSES] = &losses_view,
 };
 
 static const struct ledger_type common_ledgers[FIRST_OWN_LEDGER] = {
@@ -25,7 +26,8 @@ static const struct ledger_type common_ledgers[FIRST_OWN_LEDGER] = {
 	[LEDGER_ENCLOSING] = { &enclosing_slice_shape, true },
 };
 
-void fold_init(struct fold *fold, enum view_id view, struct fold_source *source, enum table_id wanted)
+void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
+               enum table_id wanted)
 {
 	*fold = (struct fold){ .view = view,
 		               .source = source,
@@ -33,17 +35,19 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 		               .totals = NO_TOTALS,
 		               .cache = xcalloc(1, views[view]->cache_size) };
 	for (size_t i = 0; i < MAX_LEDGERS; i++) {
-		const struct ledger_type *type = i < FIRST_OWN_LEDGER
-		                                         ? &common_ledgers[i]
-		                                         : &views[view]->ledgers[i - FIRST_OWN_LEDGER];
+		const struct ledger_type *type =
+			i < FIRST_OWN_LEDGER ? &common_ledgers[i]
+					     : &views[view]->ledgers[i - FIRST_OWN_LEDGER];
 		if (type->shape)
-			fold->ledgers[fold->n_ledgers++] = (struct ledger){ .entries.shape = type->shape,
-				                                            .removed.shape = type->shape,
-				                                            .spills = type->spills,
-				                                            .spilled_in = -1 };
+			fold->ledgers[fold->n_ledgers++] =
+				(struct ledger){ .entries.shape = type->shape,
+				                 .removed.shape = type->shape,
+				                 .spills = type->spills,
+				                 .spilled_in = -1 };
 	}
 	const struct chunk *sheet = source->sheets[SHEET_MACHINE];
-	memcpy(fold->machines, sheet->rows, MIN(sheet->count, MAX_MACHINES) * sizeof(fold->machines[0]));
+	memcpy(fold->machines, sheet->rows,
+	       MIN(sheet->count, MAX_MACHINES) * sizeof(fold->machines[0]));
 }
 
 void fold_resume(struct fold *fold, bool from_start)
@@ -87,7 +91,8 @@ void fold_done(struct fold *fold)
 	free(fold->cache);
 }
 
-void fold_patch(struct fold *fold, enum table_id table, int64_t row, size_t column, union cell value)
+void fold_patch(struct fold *fold, enum table_id table, int64_t row, size_t column,
+                union cell value)
 {
 	if (!fold_wants(fold, SWEEP))
 		return;
@@ -117,7 +122,8 @@ void fold_count(struct fold *fold, enum stat_id stat)
 
 void fold_add_loss(struct fold *fold, const struct loss_row *loss)
 {
-	fold->totals.last_loss_end = MAX(fold->totals.last_loss_end, saturating_add(loss->ts, loss->dur));
+	fold->totals.last_loss_end =
+		MAX(fold->totals.last_loss_end, saturating_add(loss->ts, loss->dur));
 	struct loss_row *row = fold_add(fold, TABLE_LOSS);
 	if (row)
 		*row = *loss;

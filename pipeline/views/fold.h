@@ -20,7 +20,13 @@
 SHAPE_DECLARE(patch, PATCH_COLUMNS);
 
 /* Ledgers hold all of a view's state. These are common to the views; their own follow. */
-enum { LEDGER_STATS, LEDGER_UPIDS, LEDGER_TRACKS, LEDGER_ENCLOSING, FIRST_OWN_LEDGER };
+enum {
+	LEDGER_STATS,
+	LEDGER_UPIDS,
+	LEDGER_TRACKS,
+	LEDGER_ENCLOSING,
+	FIRST_OWN_LEDGER
+};
 #define MAX_LEDGERS 8
 
 struct ledger_type {
@@ -40,7 +46,7 @@ struct ledger {
 /* Running from the start of the session. */
 struct totals {
 	int64_t rows[VIEW_TABLE_COUNT];
-	int64_t process_facts[2]; /* starts and ends */
+	int64_t process_facts[2];  /* starts and ends */
 	int64_t first_ts, last_ts; /* the trace's bounds, as far as this view knows */
 	int64_t last_loss_end;
 };
@@ -96,7 +102,8 @@ struct view {
 extern const struct view *const views[VIEW_COUNT];
 
 /* For whoever runs a fold: init, fill the ledgers and totals from a checkpoint, then resume. */
-void fold_init(struct fold *fold, enum view_id view, struct fold_source *source, enum table_id wanted);
+void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
+               enum table_id wanted);
 void fold_resume(struct fold *fold, bool from_start);
 /* In a sweep, once the segment's output has been taken. */
 void fold_next_segment(struct fold *fold);
@@ -117,7 +124,8 @@ static inline int64_t fold_next_row(const struct fold *fold, enum table_id table
 
 static inline union cell *fold_row(struct fold *fold, enum table_id table, int64_t row)
 {
-	return fold->rows + (size_t)(row - fold->first_rows[table]) * tables[table].shape->n_columns;
+	return fold->rows +
+	       (size_t)(row - fold->first_rows[table]) * tables[table].shape->n_columns;
 }
 
 /* Counts a timed row. Returns it, for the caller to fill in whole, only if it is wanted. */
@@ -127,7 +135,8 @@ static inline void *fold_add(struct fold *fold, enum table_id table)
 	return fold_wants(fold, table) && row < fold->row_limit ? fold_row(fold, table, row) : NULL;
 }
 
-void fold_patch(struct fold *fold, enum table_id table, int64_t row, size_t column, union cell value);
+void fold_patch(struct fold *fold, enum table_id table, int64_t row, size_t column,
+                union cell value);
 
 static inline void fold_amend(struct fold *fold, enum table_id table, int64_t row, size_t column,
                               union cell value)
@@ -142,7 +151,8 @@ static inline void fold_amend(struct fold *fold, enum table_id table, int64_t ro
 #define REAL_CELL(value) ((union cell){ .real = (value) })
 #define TEXT_CELL(value) ((union cell){ .text = (value) })
 
-/* Adds an entity with the row's cells other than its id, and returns its number for fold_patch(). */
+/* Adds an entity with the row's cells other than its id, and returns its number for fold_patch().
+ */
 int64_t fold_add_entity(struct fold *fold, enum table_id table, const void *row);
 
 static inline void fold_extend_bounds(struct fold *fold, int64_t ts, int64_t end)

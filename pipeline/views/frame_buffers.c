@@ -4,9 +4,26 @@
 
 #include "pipeline/views/frames.h"
 
-enum buffer_event { DEQUEUE = 1, QUEUE = 2, ACQUIRE = 4, LATCH = 5, PRESENT = 8 };
-enum buffer_phase { IDLE, DEQUEUED, QUEUED, LATCHED };
-enum buffer_track { EVENTS_TRACK, APP_TRACK, GPU_TRACK, SF_TRACK, DISPLAY_TRACK };
+enum buffer_event {
+	DEQUEUE = 1,
+	QUEUE = 2,
+	ACQUIRE = 4,
+	LATCH = 5,
+	PRESENT = 8
+};
+enum buffer_phase {
+	IDLE,
+	DEQUEUED,
+	QUEUED,
+	LATCHED
+};
+enum buffer_track {
+	EVENTS_TRACK,
+	APP_TRACK,
+	GPU_TRACK,
+	SF_TRACK,
+	DISPLAY_TRACK
+};
 
 /* Each time comes with the frame that it belongs to. Rows and frames are stored plus one, so that
  * a new entry has neither. An open phase began at the event that it is named after. */
@@ -36,15 +53,18 @@ static struct track *track_for(const struct event *event, enum buffer_track whic
 	static const char *const prefixes[] = { "Buffer: ", "APP_", "GPU_", "SF_" };
 	struct fold *fold = event->fold;
 	const struct buffer_event_fact *fact = event->fact;
-	int64_t key = HASH_OF(which == DISPLAY_TRACK ? event->layer_key : event->buffer->key, which);
+	int64_t key =
+		HASH_OF(which == DISPLAY_TRACK ? event->layer_key : event->buffer->key, which);
 	struct track *track = track_find(fold, key);
 	if (track)
 		return track;
 	const struct text *name =
-		which == DISPLAY_TRACK ? pool_printf(&fold->pool, "Display_%.*s", TEXT_PRINTF(fact->layer))
-		                       : pool_printf(&fold->pool, "%s%" PRId64 " %.*s", prefixes[which],
-	                                             fact->buffer, TEXT_PRINTF(fact->layer));
-	struct track_row row = track_describe(lane_machine(event->lane), TEXT("graphics_frame_event"), name);
+		which == DISPLAY_TRACK
+			? pool_printf(&fold->pool, "Display_%.*s", TEXT_PRINTF(fact->layer))
+			: pool_printf(&fold->pool, "%s%" PRId64 " %.*s", prefixes[which],
+	                              fact->buffer, TEXT_PRINTF(fact->layer));
+	struct track_row row =
+		track_describe(lane_machine(event->lane), TEXT("graphics_frame_event"), name);
 	return track_add(fold, key, &row);
 }
 
@@ -73,15 +93,25 @@ static void add_latencies(const struct event *event, struct frame_slice_row *row
 static void add_event_slice(const struct event *event)
 {
 	static const struct text names[] = {
-		TEXT_LITERAL("unspecified_event"), TEXT_LITERAL("Dequeue"), TEXT_LITERAL("Queue"),
-		TEXT_LITERAL("Post"), TEXT_LITERAL("AcquireFenceSignaled"), TEXT_LITERAL("Latch"),
-		TEXT_LITERAL("HWCCompositionQueued"), TEXT_LITERAL("FallbackComposition"),
-		TEXT_LITERAL("PresentFenceSignaled"), TEXT_LITERAL("ReleaseFenceSignaled"),
-		TEXT_LITERAL("Modify"), TEXT_LITERAL("Detach"), TEXT_LITERAL("Attach"), TEXT_LITERAL("Cancel"),
+		TEXT_LITERAL("unspecified_event"),
+		TEXT_LITERAL("Dequeue"),
+		TEXT_LITERAL("Queue"),
+		TEXT_LITERAL("Post"),
+		TEXT_LITERAL("AcquireFenceSignaled"),
+		TEXT_LITERAL("Latch"),
+		TEXT_LITERAL("HWCCompositionQueued"),
+		TEXT_LITERAL("FallbackComposition"),
+		TEXT_LITERAL("PresentFenceSignaled"),
+		TEXT_LITERAL("ReleaseFenceSignaled"),
+		TEXT_LITERAL("Modify"),
+		TEXT_LITERAL("Detach"),
+		TEXT_LITERAL("Attach"),
+		TEXT_LITERAL("Cancel"),
 	};
 	const struct buffer_event_fact *fact = event->fact;
 	struct slice_row slice;
-	if (!track_place(event->fold, track_for(event, EVENTS_TRACK), event->lane, fact, fact->dur, &slice))
+	if (!track_place(event->fold, track_for(event, EVENTS_TRACK), event->lane, fact, fact->dur,
+	                 &slice))
 		return;
 	slice.name = TEXT_AT(names, fact->type, NULL);
 	if (!slice.name) {
@@ -99,7 +129,8 @@ static int64_t open_phase(const struct event *event, const struct track *track)
 	const struct buffer_event_fact *fact = event->fact;
 	struct fold *fold = event->fold;
 	int64_t number = fold_next_row(fold, TABLE_FRAME_SLICE);
-	struct slice_row slice = open_slice(fold, track, fact_row_id(event->lane, fact, 1), fact->ts);
+	struct slice_row slice =
+		open_slice(fold, track, fact_row_id(event->lane, fact, 1), fact->ts);
 	struct frame_slice_row *row = add_row(event, &slice);
 	if (row)
 		row->name = pool_add_decimal(&fold->pool, fact->frame ? fact->frame : fact->ts);
@@ -116,7 +147,8 @@ static void number_app_phase(const struct event *event, int64_t frame)
 {
 	struct fold *fold = event->fold;
 	int64_t row = event->buffer->phase_row - 1;
-	fold_amend(fold, TABLE_FRAME_SLICE, row, COLUMN_OF(frame_slice_row, frame_number), INT_CELL(frame));
+	fold_amend(fold, TABLE_FRAME_SLICE, row, COLUMN_OF(frame_slice_row, frame_number),
+	           INT_CELL(frame));
 	if (fold_wants(fold, TABLE_FRAME_SLICE) || row < fold->first_rows[TABLE_FRAME_SLICE])
 		fold_amend(fold, TABLE_FRAME_SLICE, row, COLUMN_OF(frame_slice_row, name),
 		           TEXT_CELL(pool_add_decimal(&fold->pool, frame)));
@@ -125,7 +157,8 @@ static void number_app_phase(const struct event *event, int64_t frame)
 /* SurfaceFlinger leaves the number out while it does not know it. */
 static bool may_be_frame(const struct event *event, int64_t stored_frame)
 {
-	return event->fact->frame == 0 || stored_frame == 1 || stored_frame == event->fact->frame + 1;
+	return event->fact->frame == 0 || stored_frame == 1 ||
+	       stored_frame == event->fact->frame + 1;
 }
 
 static void dequeue(const struct event *event, struct buffer_state *buffer)
@@ -190,12 +223,14 @@ static void present(const struct event *event, struct buffer_state *buffer)
 void add_buffer_event(struct fold *fold, uint32_t lane, const struct buffer_event_fact *fact)
 {
 	static void (*const steps[])(const struct event *, struct buffer_state *) = {
-		[DEQUEUE] = dequeue, [QUEUE] = queue, [ACQUIRE] = acquire, [LATCH] = latch, [PRESENT] = present,
+		[DEQUEUE] = dequeue, [QUEUE] = queue,     [ACQUIRE] = acquire,
+		[LATCH] = latch,     [PRESENT] = present,
 	};
 	struct event event = { .fold = fold, .lane = lane, .fact = fact };
 	event.layer_key = HASH_OF(TRACK_BUFFER, lane_machine(lane),
 	                          text_hash(fact->layer && fact->layer->size ? fact->layer : NULL));
-	event.buffer = ledger_get(fold, LEDGER_BUFFERS, KEY(HASH_OF(event.layer_key, fact->buffer, 0)));
+	event.buffer =
+		ledger_get(fold, LEDGER_BUFFERS, KEY(HASH_OF(event.layer_key, fact->buffer, 0)));
 	add_event_slice(&event);
 	if ((uint64_t)fact->type < ARRAY_SIZE(steps) && steps[fact->type])
 		steps[fact->type](&event, event.buffer);

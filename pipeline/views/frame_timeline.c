@@ -34,7 +34,8 @@ enum jank {
 	JANK_MODE_CHANGE = 16384,
 	JANK_POWER_MODE_CHANGE = 32768,
 	JANK_OF_APP = JANK_APP_DEADLINE | JANK_UNKNOWN | JANK_APP_JITTER,
-	JANK_OF_DISPLAY = JANK_SF_SCHEDULING | JANK_PREDICTION_ERROR | JANK_DISPLAY_HAL | JANK_SF_CPU | JANK_SF_GPU,
+	JANK_OF_DISPLAY = JANK_SF_SCHEDULING | JANK_PREDICTION_ERROR | JANK_DISPLAY_HAL |
+	                  JANK_SF_CPU | JANK_SF_GPU,
 };
 
 #define PRESENT_DROPPED 4
@@ -88,25 +89,31 @@ static const struct text *jank_tag(const struct timeline_fact *fact)
 		return TEXT("SurfaceFlinger Stuffing");
 	if (is_surface ? fact->present_type == PRESENT_DROPPED : jank == JANK_DROPPED)
 		return TEXT("Dropped Frame");
-	if (jank == JANK_NON_ANIMATING || jank == JANK_DISPLAY_OFF || jank == JANK_POWER_MODE_CHANGE)
+	if (jank == JANK_NON_ANIMATING || jank == JANK_DISPLAY_OFF ||
+	    jank == JANK_POWER_MODE_CHANGE)
 		return TEXT("Non-perceivable Jank");
 	return TEXT("No Jank");
 }
 
-static void fill_outcome(struct fold *fold, const struct timeline_fact *fact, struct actual_frame_row *row)
+static void fill_outcome(struct fold *fold, const struct timeline_fact *fact,
+                         struct actual_frame_row *row)
 {
 	static const struct text presents[] = {
-		TEXT_LITERAL("Unspecified Present"), TEXT_LITERAL("On-time Present"), TEXT_LITERAL("Late Present"),
-		TEXT_LITERAL("Early Present"),       TEXT_LITERAL("Dropped Frame"),   TEXT_LITERAL("Unknown Present"),
+		TEXT_LITERAL("Unspecified Present"), TEXT_LITERAL("On-time Present"),
+		TEXT_LITERAL("Late Present"),        TEXT_LITERAL("Early Present"),
+		TEXT_LITERAL("Dropped Frame"),       TEXT_LITERAL("Unknown Present"),
 	};
 	static const struct text predictions[] = {
-		TEXT_LITERAL("Unspecified Prediction"), TEXT_LITERAL("Valid Prediction"),
-		TEXT_LITERAL("Expired Prediction"), TEXT_LITERAL("Unknown Prediction"),
+		TEXT_LITERAL("Unspecified Prediction"),
+		TEXT_LITERAL("Valid Prediction"),
+		TEXT_LITERAL("Expired Prediction"),
+		TEXT_LITERAL("Unknown Prediction"),
 	};
 	static const struct text severities[] = { TEXT_LITERAL("Unknown"), TEXT_LITERAL("None"),
 		                                  TEXT_LITERAL("Partial"), TEXT_LITERAL("Full") };
 	static const struct text answers[] = { TEXT_LITERAL("No"), TEXT_LITERAL("Yes") };
-	int64_t severity = fact->jank_severity != NULL_INT ? fact->jank_severity : fact->jank_type == JANK_NONE;
+	int64_t severity = fact->jank_severity != NULL_INT ? fact->jank_severity
+	                                                   : fact->jank_type == JANK_NONE;
 	row->present_type = TEXT_AT(presents, fact->present_type, &presents[0]);
 	row->on_time_finish = fact->on_time_finish;
 	row->gpu_composition = fact->gpu_composition;
@@ -153,7 +160,8 @@ void forget_old_tokens(struct fold *fold, uint32_t lane, const struct fact *last
 	free(tokens);
 }
 
-static struct track *free_track(struct fold *fold, uint32_t lane, int64_t upid, const struct timeline_fact *fact)
+static struct track *free_track(struct fold *fold, uint32_t lane, int64_t upid,
+                                const struct timeline_fact *fact)
 {
 	int64_t group = HASH_OF(TRACK_TIMELINE, upid, fact->type);
 	int64_t index;
@@ -162,18 +170,21 @@ static struct track *free_track(struct fold *fold, uint32_t lane, int64_t upid, 
 		return track;
 	struct track_row row =
 		fact->type == TIMELINE_ACTUAL
-			? track_describe(lane_machine(lane), TEXT("android_actual_frame_timeline"), TEXT("Actual Timeline"))
-			: track_describe(lane_machine(lane), TEXT("android_expected_frame_timeline"), TEXT("Expected Timeline"));
+			? track_describe(lane_machine(lane), TEXT("android_actual_frame_timeline"),
+	                                 TEXT("Actual Timeline"))
+			: track_describe(lane_machine(lane),
+	                                 TEXT("android_expected_frame_timeline"),
+	                                 TEXT("Expected Timeline"));
 	row._upid = upid;
 	return track_add_to_group(fold, group, index, &row);
 }
 
-#define FILL_FRAME(row, fact, process)                                                             \
-	do {                                                                                       \
-		(row)->display_frame_token = (fact)->display_token;                                \
-		(row)->surface_frame_token = (fact)->surface_token;                                \
-		(row)->upid = (process);                                                           \
-		(row)->layer_name = (fact)->layer;                                                 \
+#define FILL_FRAME(row, fact, process)                              \
+	do {                                                        \
+		(row)->display_frame_token = (fact)->display_token; \
+		(row)->surface_frame_token = (fact)->surface_token; \
+		(row)->upid = (process);                            \
+		(row)->layer_name = (fact)->layer;                  \
 	} while (0)
 
 static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_fact *fact)
@@ -181,7 +192,8 @@ static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_
 	int64_t upid = fold_upid(fold, lane, fact->pid);
 	struct open_frame frame = { lane_machine(lane), fact->cookie, .row = NO_ROW };
 	if (!is_repeat(fold, upid, fact)) {
-		enum table_id table = fact->type == TIMELINE_ACTUAL ? TABLE_ACTUAL_FRAME : TABLE_EXPECTED_FRAME;
+		enum table_id table =
+			fact->type == TIMELINE_ACTUAL ? TABLE_ACTUAL_FRAME : TABLE_EXPECTED_FRAME;
 		struct track *track = free_track(fold, lane, upid, fact);
 		track->depth = 1;
 		track->top_end = INT64_MAX;
@@ -189,7 +201,8 @@ static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_
 		frame.row = fold_next_row(fold, table);
 		frame.ts = fact->ts;
 		frame.track_key = track->key;
-		struct slice_row slice = open_slice(fold, track, fact_row_id(lane, fact, 0), fact->ts);
+		struct slice_row slice =
+			open_slice(fold, track, fact_row_id(lane, fact, 0), fact->ts);
 		if (fold_wants(fold, table))
 			slice.name = pool_add_decimal(&fold->pool, fact->surface_token != NULL_INT
 			                                                   ? fact->surface_token

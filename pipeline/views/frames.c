@@ -14,7 +14,9 @@ static void apply(struct fold *fold, uint32_t lane, const void *fact)
 const struct view frames_view = {
 	.kinds = DERIVED_KINDS | KIND_BIT(FACT_BUFFER_EVENT) | KIND_BIT(FACT_TIMELINE),
 	.segment_facts = 8192,
-	.ledgers = { { &buffer_state_shape, true }, { &open_frame_shape, true }, { &expected_token_shape, false } },
+	.ledgers = { { &buffer_state_shape, true },
+	             { &open_frame_shape, true },
+	             { &expected_token_shape, false } },
 	.apply = apply,
 	.tidy = forget_old_tokens,
 };

@@ -4,8 +4,16 @@
 #include "pipeline/base/args.h"
 #include "pipeline/views/tracks.h"
 
-enum { LEDGER_OBJECT_NAMES = FIRST_OWN_LEDGER, LEDGER_SUBMITS, LEDGER_CONTEXTS };
-enum { VK_COMMAND_BUFFER = 6, VK_RENDER_PASS = 18, VK_FRAMEBUFFER = 24 };
+enum {
+	LEDGER_OBJECT_NAMES = FIRST_OWN_LEDGER,
+	LEDGER_SUBMITS,
+	LEDGER_CONTEXTS
+};
+enum {
+	VK_COMMAND_BUFFER = 6,
+	VK_RENDER_PASS = 18,
+	VK_FRAMEBUFFER = 24
+};
 
 /* An object's name is kept under its process, and under this for stages of no known process. */
 #define ANY_PROCESS (-1)
@@ -27,7 +35,8 @@ SHAPE(seen_context, SEEN_CONTEXT_COLUMNS, 2);
 
 static void name_object(struct fold *fold, uint32_t lane, const struct object_name_fact *fact)
 {
-	if (fact->type != VK_COMMAND_BUFFER && fact->type != VK_RENDER_PASS && fact->type != VK_FRAMEBUFFER)
+	if (fact->type != VK_COMMAND_BUFFER && fact->type != VK_RENDER_PASS &&
+	    fact->type != VK_FRAMEBUFFER)
 		return;
 	struct object_name name = { fold_upid(fold, lane, fact->pid), fact->type, fact->handle,
 		                    pool_add_text(&fold->pool, fact->name) };
@@ -36,10 +45,12 @@ static void name_object(struct fold *fold, uint32_t lane, const struct object_na
 	map_put(fold_map(fold, LEDGER_OBJECT_NAMES), &name);
 }
 
-static const struct text *object_name(struct fold *fold, uint32_t lane, int64_t upid, int64_t type, int64_t handle)
+static const struct text *object_name(struct fold *fold, uint32_t lane, int64_t upid, int64_t type,
+                                      int64_t handle)
 {
 	int64_t owner = upid == NULL_INT ? ANY_PROCESS - (int64_t)lane_machine(lane) : upid;
-	const struct object_name *name = ledger_find(fold, LEDGER_OBJECT_NAMES, KEY(owner, type, handle));
+	const struct object_name *name =
+		ledger_find(fold, LEDGER_OBJECT_NAMES, KEY(owner, type, handle));
 	if (!name && upid != NULL_INT)
 		name = ledger_find(fold, LEDGER_OBJECT_NAMES, KEY(NULL_INT, type, handle));
 	return name ? name->name : NULL;
@@ -68,14 +79,16 @@ static struct track *queue_track(struct fold *fold, uint32_t lane, int64_t upid,
 	struct track *track = track_free_in_group(fold, group, fact->ts, &index);
 	if (track)
 		return track;
-	struct track_row row = track_describe(lane_machine(lane), TEXT("gpu_render_stage"), fact->queue_name);
+	struct track_row row =
+		track_describe(lane_machine(lane), TEXT("gpu_render_stage"), fact->queue_name);
 	if (!row.name)
 		row.name = pool_printf(&fold->pool, "Unknown GPU Queue %" PRId64, fact->queue);
 	row._description = fact->queue_description;
 	row._ugpu = ugpu;
 	row._gpu = fact->gpu;
 	struct buffer args = { 0 };
-	args_put_text(&args, BYTES("render_stage_source"), fact->queue_is_interned ? TEXT("iid") : TEXT("id"));
+	args_put_text(&args, BYTES("render_stage_source"),
+	              fact->queue_is_interned ? TEXT("iid") : TEXT("id"));
 	args_put_int(&args, BYTES("hwqueue_id"), (uint32_t)fact->queue);
 	args_put_text(&args, BYTES("hwqueue_name"), fact->queue_name);
 	row.args = pool_add_args(&fold->pool, &args);
@@ -84,21 +97,23 @@ static struct track *queue_track(struct fold *fold, uint32_t lane, int64_t upid,
 }
 
 /* A stage has these args even where it has no value for them: four keys, each of ARG_NULL. */
-#define STAGE_NULL_ARGS                                                                            \
-	TEXT("\022render_target_name\0\020render_pass_name\0\023command_buffer_name\0"             \
+#define STAGE_NULL_ARGS                                                                \
+	TEXT("\022render_target_name\0\020render_pass_name\0\023command_buffer_name\0" \
 	     "\020render_subpasses\0")
 
-static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid, const struct render_stage_fact *fact,
-                       struct gpu_slice_row *row)
+static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid,
+                       const struct render_stage_fact *fact, struct gpu_slice_row *row)
 {
 	row->name = fact->name;
 	row->context_id = fact->context;
 	row->render_target = fact->render_target;
-	row->render_target_name = object_name(fold, lane, upid, VK_FRAMEBUFFER, fact->render_target);
+	row->render_target_name =
+		object_name(fold, lane, upid, VK_FRAMEBUFFER, fact->render_target);
 	row->render_pass = fact->render_pass;
 	row->render_pass_name = object_name(fold, lane, upid, VK_RENDER_PASS, fact->render_pass);
 	row->command_buffer = fact->command_buffer;
-	row->command_buffer_name = object_name(fold, lane, upid, VK_COMMAND_BUFFER, fact->command_buffer);
+	row->command_buffer_name =
+		object_name(fold, lane, upid, VK_COMMAND_BUFFER, fact->command_buffer);
 	row->submission_id = fact->submission_id;
 	row->hw_queue_id = fact->queue;
 	row->upid = upid;
@@ -112,8 +127,8 @@ static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid, const str
 	struct arg first;
 	if (args_take(&args, &first, &fold->source->resolver, &fold->pool) && first.type == ARG_INT)
 		row->render_stage_category = first.integer;
-	const struct submit *submit =
-		ledger_find(fold, LEDGER_SUBMITS, KEY(upid, fact->submission_id % SUBMITS_REMEMBERED));
+	const struct submit *submit = ledger_find(
+		fold, LEDGER_SUBMITS, KEY(upid, fact->submission_id % SUBMITS_REMEMBERED));
 	if (submit && submit->submission_id == fact->submission_id)
 		row->submit_id = submit->slice_id;
 }
@@ -141,7 +156,8 @@ static void add_submit(struct fold *fold, uint32_t lane, const struct submit_fac
 	int64_t index;
 	struct track *track = track_free_in_group(fold, group, fact->ts, &index);
 	if (!track) {
-		struct track_row row = track_describe(lane_machine(lane), TEXT("vulkan_events"), TEXT("Vulkan Events"));
+		struct track_row row = track_describe(lane_machine(lane), TEXT("vulkan_events"),
+		                                      TEXT("Vulkan Events"));
 		track = track_add_to_group(fold, group, index, &row);
 	}
 	struct slice_row slice;
@@ -149,7 +165,8 @@ static void add_submit(struct fold *fold, uint32_t lane, const struct submit_fac
 		return;
 	if (fact->submission_id)
 		map_put(fold_map(fold, LEDGER_SUBMITS),
-		        &(struct submit){ upid, fact->submission_id % SUBMITS_REMEMBERED, fact->submission_id, slice.id });
+		        &(struct submit){ upid, fact->submission_id % SUBMITS_REMEMBERED,
+		                          fact->submission_id, slice.id });
 	struct gpu_slice_row *row = fold_add_slice(fold, TABLE_GPU_SLICE, &slice);
 	if (!row)
 		return;
@@ -170,7 +187,8 @@ static void add_log(struct fold *fold, uint32_t lane, const struct gpu_log_fact 
 	int64_t key = HASH_OF(TRACK_GPU_LOG, lane_machine(lane));
 	struct track *track = track_find(fold, key);
 	if (!track) {
-		struct track_row row = track_describe(lane_machine(lane), TEXT("gpu_log"), TEXT("GPU Log"));
+		struct track_row row =
+			track_describe(lane_machine(lane), TEXT("gpu_log"), TEXT("GPU Log"));
 		track = track_add(fold, key, &row);
 	}
 	struct slice_row slice;
@@ -208,6 +226,8 @@ const struct view gpu_view = {
 	.kinds = DERIVED_KINDS | KIND_BIT(FACT_OBJECT_NAME) | KIND_BIT(FACT_SUBMIT) |
 	         KIND_BIT(FACT_RENDER_STAGE) | KIND_BIT(FACT_GPU_LOG),
 	.segment_facts = 8192,
-	.ledgers = { { &object_name_shape, true }, { &submit_shape, true }, { &seen_context_shape, true } },
+	.ledgers = { { &object_name_shape, true },
+	             { &submit_shape, true },
+	             { &seen_context_shape, true } },
 	.apply = apply,
 };

@@ -1,4 +1,5 @@
-/* The loss view: what the device or the pipeline lost. Other views add the rows that they refuse. */
+/* The loss view: what the device or the pipeline lost. Other views add the rows that they refuse.
+ */
 #include "pipeline/views/fold.h"
 
 static void apply(struct fold *fold, uint32_t lane, const void *any_fact)
@@ -16,4 +17,6 @@ static void apply(struct fold *fold, uint32_t lane, const void *any_fact)
 	                                        .byte_count = fact->size });
 }
 
-const struct view losses_view = { .kinds = KIND_BIT(FACT_LOSS), .segment_facts = 8192, .apply = apply };
+const struct view losses_view = { .kinds = KIND_BIT(FACT_LOSS),
+	                          .segment_facts = 8192,
+	                          .apply = apply };

@@ -78,8 +78,8 @@ static inline void close_state(struct fold *fold, const struct thread *thread, i
 		           INT_CELL(ts - thread->row_ts));
 }
 
-static inline struct thread_state_row *open_state(struct fold *fold, struct thread *thread, int64_t id,
-                                                  int64_t ts, enum thread_phase phase,
+static inline struct thread_state_row *open_state(struct fold *fold, struct thread *thread,
+                                                  int64_t id, int64_t ts, enum thread_phase phase,
                                                   const struct text *state)
 {
 	int64_t number = fold_next_row(fold, TABLE_THREAD_STATE);
@@ -93,10 +93,16 @@ static inline struct thread_state_row *open_state(struct fold *fold, struct thre
 	thread->row_id = id;
 	struct thread_state_row *row = fold_add(fold, TABLE_THREAD_STATE);
 	if (row)
-		*row = (struct thread_state_row){ .id = id, .ts = ts, .dur = -1, .cpu = NULL_INT,
-			                          .utid = thread->utid, .state = state,
-			                          .io_wait = NULL_INT, .waker_utid = NULL_INT,
-			                          .waker_id = NULL_INT, .irq_context = NULL_INT };
+		*row = (struct thread_state_row){ .id = id,
+			                          .ts = ts,
+			                          .dur = -1,
+			                          .cpu = NULL_INT,
+			                          .utid = thread->utid,
+			                          .state = state,
+			                          .io_wait = NULL_INT,
+			                          .waker_utid = NULL_INT,
+			                          .waker_id = NULL_INT,
+			                          .irq_context = NULL_INT };
 	return row;
 }
 
@@ -112,9 +118,10 @@ struct context_switch {
 	bool closes_row;
 };
 
-static inline __attribute__((always_inline)) void
-switch_threads(struct fold *fold, uint32_t lane, const void *fact, struct cached_cpu *cpu,
-               struct context_switch event)
+static inline __attribute__((always_inline)) void switch_threads(struct fold *fold, uint32_t lane,
+                                                                 const void *fact,
+                                                                 struct cached_cpu *cpu,
+                                                                 struct context_switch event)
 {
 	int64_t ts = ((const struct fact *)fact)->ts;
 	int64_t id = fact_row_id(lane, fact, 0);
@@ -122,16 +129,22 @@ switch_threads(struct fold *fold, uint32_t lane, const void *fact, struct cached
 	const struct end_state *state = end_state_of(fold, lane_machine(lane), event.prev_state);
 	struct cpu *saved = cpu->saved;
 	if (saved->row != NO_ROW && event.closes_row) {
-		fold_amend(fold, TABLE_SCHED, saved->row, COLUMN_OF(sched_row, dur), INT_CELL(ts - saved->row_ts));
-		fold_amend(fold, TABLE_SCHED, saved->row, COLUMN_OF(sched_row, end_state), TEXT_CELL(state->text));
+		fold_amend(fold, TABLE_SCHED, saved->row, COLUMN_OF(sched_row, dur),
+		           INT_CELL(ts - saved->row_ts));
+		fold_amend(fold, TABLE_SCHED, saved->row, COLUMN_OF(sched_row, end_state),
+		           TEXT_CELL(state->text));
 	}
 	set_current(cpu, event.next);
 	saved->row = fold_next_row(fold, TABLE_SCHED);
 	saved->row_ts = ts;
 	struct sched_row *row = fold_add(fold, TABLE_SCHED);
 	if (row)
-		*row = (struct sched_row){ .id = id, .ts = ts, .dur = -1, .cpu = saved->ucpu,
-			                   .utid = event.next->utid, .priority = event.next_priority };
+		*row = (struct sched_row){ .id = id,
+			                   .ts = ts,
+			                   .dur = -1,
+			                   .cpu = saved->ucpu,
+			                   .utid = event.next->utid,
+			                   .priority = event.next_priority };
 
 	if (!event.prev->is_idle) {
 		if (event.prev->phase == PHASE_RUNNING)
@@ -149,15 +162,17 @@ switch_threads(struct fold *fold, uint32_t lane, const void *fact, struct cached
 
 static inline __attribute__((always_inline)) void wake(struct fold *fold, int64_t id, int64_t ts,
                                                        struct thread *thread,
-                                                       const struct thread *waker, int64_t irq_context)
+                                                       const struct thread *waker,
+                                                       int64_t irq_context)
 {
 	if (thread->is_idle)
 		return;
 	if (thread->phase != PHASE_WAITING) {
 		struct spurious_wakeup_row *row = fold_add(fold, TABLE_SPURIOUS_WAKEUP);
 		if (row)
-			*row = (struct spurious_wakeup_row){ id, ts, thread->row_id, irq_context,
-				                             thread->utid, waker->utid };
+			*row = (struct spurious_wakeup_row){
+				id, ts, thread->row_id, irq_context, thread->utid, waker->utid
+			};
 		return;
 	}
 	close_state(fold, thread, ts);
@@ -169,14 +184,17 @@ static inline __attribute__((always_inline)) void wake(struct fold *fold, int64_
 	}
 }
 
-static void add_blocked_reason(struct fold *fold, const struct thread *thread, const struct ftrace_fact *fact)
+static void add_blocked_reason(struct fold *fold, const struct thread *thread,
+                               const struct ftrace_fact *fact)
 {
 	if (thread->waited_rows_ago == NO_ROW)
 		return;
 	int64_t row = thread->row - thread->waited_rows_ago;
-	fold_amend(fold, TABLE_THREAD_STATE, row, COLUMN_OF(thread_state_row, io_wait), INT_CELL(fact->value));
+	fold_amend(fold, TABLE_THREAD_STATE, row, COLUMN_OF(thread_state_row, io_wait),
+	           INT_CELL(fact->value));
 	if (fact->other_name)
-		fold_amend(fold, TABLE_THREAD_STATE, row, COLUMN_OF(thread_state_row, blocked_function),
+		fold_amend(fold, TABLE_THREAD_STATE, row,
+		           COLUMN_OF(thread_state_row, blocked_function),
 		           TEXT_CELL(fact->other_name));
 }
 
@@ -241,12 +259,13 @@ static void apply_plain_switch(struct fold *fold, struct tasks *tasks, uint32_t 
 	if (!follows_on && cpu->saved->row != NO_ROW)
 		fold_count(fold, STAT_mismatched_sched_switch_tids);
 	fold_extend_bounds(fold, fact->ts, fact->ts);
-	switch_threads(fold, lane, fact, cpu,
-	               (struct context_switch){ prev, next, fact->value, fact->priority, follows_on });
+	switch_threads(
+		fold, lane, fact, cpu,
+		(struct context_switch){ prev, next, fact->value, fact->priority, follows_on });
 }
 
-static void apply_emitted(struct fold *fold, struct tasks *tasks, uint32_t lane, struct thread *emitter,
-                          const struct ftrace_fact *fact)
+static void apply_emitted(struct fold *fold, struct tasks *tasks, uint32_t lane,
+                          struct thread *emitter, const struct ftrace_fact *fact)
 {
 	int64_t machine = lane_machine(lane);
 	int64_t id = fact_row_id(lane, fact, 0);
@@ -290,7 +309,8 @@ static void apply_emitted(struct fold *fold, struct tasks *tasks, uint32_t lane,
 	}
 }
 
-static void apply_plain(struct fold *fold, struct tasks *tasks, uint32_t lane, const struct ftrace_fact *fact)
+static void apply_plain(struct fold *fold, struct tasks *tasks, uint32_t lane,
+                        const struct ftrace_fact *fact)
 {
 	if (is_before_tracing(fold, lane, fact->ts))
 		return;
@@ -356,8 +376,8 @@ static void done(struct fold *fold)
 		free(sched->cpus[i]);
 }
 
-#define MENTIONING_KINDS                                                                           \
-	(KIND_BIT(FACT_OBJECT_NAME) | KIND_BIT(FACT_SUBMIT) | KIND_BIT(FACT_RENDER_STAGE) |        \
+#define MENTIONING_KINDS                                                                    \
+	(KIND_BIT(FACT_OBJECT_NAME) | KIND_BIT(FACT_SUBMIT) | KIND_BIT(FACT_RENDER_STAGE) | \
 	 KIND_BIT(FACT_TIMELINE) | KIND_BIT(FACT_VULKAN_MEMORY) | KIND_BIT(FACT_COUNTER))
 
 const struct view sched_view = {
@@ -366,7 +386,10 @@ const struct view sched_view = {
 	.mentioning_kinds = MENTIONING_KINDS,
 	.recheck_kinds = KIND_BIT(FACT_RECHECK_ALL),
 	.segment_facts = 32768,
-	.ledgers = { { &thread_shape, false }, { &process_shape, false }, { &link_shape, true }, { &cpu_shape, false } },
+	.ledgers = { { &thread_shape, false },
+	             { &process_shape, false },
+	             { &link_shape, true },
+	             { &cpu_shape, false } },
 	.cache_size = sizeof(struct sched),
 	.resume = resume,
 	.apply = apply,

@@ -23,7 +23,8 @@ bool task_state_spell(int64_t state, int64_t kernel_version, char letters[TASK_S
 		return false;
 	memset(letters, 0, TASK_STATE_SIZE);
 	size_t count = 0;
-	for (const char *letter = "SDTtXZPxKWNI"; *letter && count < TASK_STATE_SIZE - 1; letter++) {
+	for (const char *letter = "SDTtXZPxKWNI"; *letter && count < TASK_STATE_SIZE - 1;
+	     letter++) {
 		const char *bit = strchr(kernel.letters, *letter);
 		if (bit && state >> (bit - kernel.letters) & 1)
 			letters[count++] = *letter;

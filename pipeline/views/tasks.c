@@ -16,9 +16,9 @@ SHAPE_DEFINE(link, LINK_COLUMNS, 1);
 #define NEWEST_THREAD_COLUMNS(X) X(INT, machine) X(INT, tid) X(INT, utid)
 SHAPE(newest_thread, NEWEST_THREAD_COLUMNS, 2);
 
-#define SET_THREAD(tasks, utid, column, cell)                                                      \
+#define SET_THREAD(tasks, utid, column, cell) \
 	fold_patch((tasks)->fold, TABLE_THREAD, utid, COLUMN_OF(thread_row, column), cell)
-#define SET_PROCESS(tasks, upid, column, cell)                                                     \
+#define SET_PROCESS(tasks, upid, column, cell) \
 	fold_patch((tasks)->fold, TABLE_PROCESS, upid, COLUMN_OF(process_row, column), cell)
 
 static struct thread *by_utid(struct tasks *tasks, int64_t utid)
@@ -78,7 +78,8 @@ static void forget_holders(struct tasks *tasks, struct thread *thread, int spare
 			thread->has_ended = true;
 }
 
-static struct thread *add_thread(struct tasks *tasks, int64_t machine, int64_t tid, int64_t start_ts)
+static struct thread *add_thread(struct tasks *tasks, int64_t machine, int64_t tid,
+                                 int64_t start_ts)
 {
 	struct thread_row row;
 	row_set_null(&thread_row_shape, &row);
@@ -90,8 +91,12 @@ static struct thread *add_thread(struct tasks *tasks, int64_t machine, int64_t t
 	struct thread *older = tasks_find_thread(tasks, machine, tid);
 	forget_holders(tasks, older, MAX_THREADS_PER_TID - 1);
 	map_put(&tasks->newest, &(struct newest_thread){ machine, tid, utid });
-	struct thread thread = { .utid = utid, .machine = machine, .tid = tid, .row = NO_ROW,
-		                 .waited_rows_ago = NO_ROW, .upid = NO_UPID,
+	struct thread thread = { .utid = utid,
+		                 .machine = machine,
+		                 .tid = tid,
+		                 .row = NO_ROW,
+		                 .waited_rows_ago = NO_ROW,
+		                 .upid = NO_UPID,
 		                 .older = older ? older->utid : NO_UTID };
 	return *recent_slot(tasks, tid) = map_put(fold_map(tasks->fold, LEDGER_THREADS), &thread);
 }
@@ -102,7 +107,8 @@ struct thread *tasks_find_or_add_thread(struct tasks *tasks, int64_t machine, in
 	return thread ? thread : add_thread(tasks, machine, tid, NULL_INT);
 }
 
-static void set_process_of(struct tasks *tasks, int64_t utid, int64_t tid, const struct process *process)
+static void set_process_of(struct tasks *tasks, int64_t utid, int64_t tid,
+                           const struct process *process)
 {
 	SET_THREAD(tasks, utid, upid, INT_CELL(process->upid));
 	SET_THREAD(tasks, utid, is_main_thread, INT_CELL(tid == process->pid));
@@ -126,7 +132,8 @@ static void join_process(struct tasks *tasks, struct thread *thread, const struc
 {
 	set_process_of(tasks, thread->utid, thread->tid, process);
 	const struct link *found;
-	for (int64_t node = thread->utid * 2; (found = ledger_find(tasks->fold, LEDGER_LINKS, &node));) {
+	for (int64_t node = thread->utid * 2;
+	     (found = ledger_find(tasks->fold, LEDGER_LINKS, &node));) {
 		struct link link = *found;
 		ledger_remove(tasks->fold, LEDGER_LINKS, &node);
 		if (node % 2)
@@ -175,11 +182,14 @@ struct process *tasks_process(struct tasks *tasks, int64_t machine, int64_t pid)
 	return process;
 }
 
-static void announce(struct tasks *tasks, enum fact_kind kind, const struct process *process, int64_t ts)
+static void announce(struct tasks *tasks, enum fact_kind kind, const struct process *process,
+                     int64_t ts)
 {
 	fold_announce(tasks->fold, kind,
-	              (struct process_fact){ .ts = ts, .pid = process->pid,
-	                                     .machine = process->machine, .upid = process->upid });
+	              (struct process_fact){ .ts = ts,
+	                                     .pid = process->pid,
+	                                     .machine = process->machine,
+	                                     .upid = process->upid });
 }
 
 void tasks_mention(struct tasks *tasks, int64_t machine, int64_t pid, int64_t ts)
@@ -204,7 +214,8 @@ static void forget_process(struct tasks *tasks, const struct process *process, i
 	memset(tasks->recent, 0, sizeof(tasks->recent));
 }
 
-static void name_process(struct tasks *tasks, struct process *process, const struct text *name, int64_t rank)
+static void name_process(struct tasks *tasks, struct process *process, const struct text *name,
+                         int64_t rank)
 {
 	if (!name || rank < process->name_rank)
 		return;
@@ -223,12 +234,14 @@ static void set_start(struct tasks *tasks, struct process *process, int64_t ts)
 
 static void describe_process(struct tasks *tasks, int64_t machine, const struct identity_fact *fact)
 {
-	const struct process *parent = fact->ppid != NULL_INT ? tasks_process(tasks, machine, fact->ppid) : NULL;
+	const struct process *parent =
+		fact->ppid != NULL_INT ? tasks_process(tasks, machine, fact->ppid) : NULL;
 	struct process *process = tasks_process(tasks, machine, fact->pid);
 	if (parent && !process->has_parent)
 		set_parent(tasks, process->upid, process->pid, parent);
 	set_start(tasks, process, fact->start_ts);
-	int64_t hash = (uint32_t)HASH_OF(text_hash(fact->name), text_hash(fact->cmdline), fact->uid) | 1;
+	int64_t hash =
+		(uint32_t)HASH_OF(text_hash(fact->name), text_hash(fact->cmdline), fact->uid) | 1;
 	if (hash == process->description_hash)
 		return;
 	name_process(tasks, process, fact->name, fact->rank);
@@ -239,8 +252,10 @@ static void describe_process(struct tasks *tasks, int64_t machine, const struct 
 	if (fact->uid == NULL_INT)
 		return;
 	SET_PROCESS(tasks, process->upid, uid, INT_CELL(fact->uid));
-	SET_PROCESS(tasks, process->upid, android_appid, INT_CELL(fact->uid % UIDS_PER_ANDROID_USER));
-	SET_PROCESS(tasks, process->upid, android_user_id, INT_CELL(fact->uid / UIDS_PER_ANDROID_USER));
+	SET_PROCESS(tasks, process->upid, android_appid,
+	            INT_CELL(fact->uid % UIDS_PER_ANDROID_USER));
+	SET_PROCESS(tasks, process->upid, android_user_id,
+	            INT_CELL(fact->uid / UIDS_PER_ANDROID_USER));
 }
 
 void tasks_describe(struct tasks *tasks, int64_t machine, const struct identity_fact *fact)
@@ -255,11 +270,14 @@ void tasks_describe(struct tasks *tasks, int64_t machine, const struct identity_
 	tasks_name_thread(tasks, thread, fact->name, fact->rank);
 }
 
-struct thread *tasks_fork(struct tasks *tasks, struct thread *parent, const struct ftrace_fact *fact)
+struct thread *tasks_fork(struct tasks *tasks, struct thread *parent,
+                          const struct ftrace_fact *fact)
 {
 	int64_t machine = parent->machine;
 	bool is_process = fact->type == FTRACE_NEW_PROCESS;
-	struct process parent_process = { .machine = machine, .pid = parent->pid, .upid = parent->upid };
+	struct process parent_process = { .machine = machine,
+		                          .pid = parent->pid,
+		                          .upid = parent->upid };
 	if (is_process) {
 		forget_holders(tasks, tasks_find_thread(tasks, machine, fact->tid), 0);
 		const struct process *previous = find_process(tasks, machine, fact->tid);
@@ -323,7 +341,8 @@ static void index_newest(struct tasks *tasks)
 	MAP_FOREACH(thread, fold_map(tasks->fold, LEDGER_THREADS)) {
 		if (thread->has_ended)
 			continue;
-		struct newest_thread *newest = map_get(&tasks->newest, KEY(thread->machine, thread->tid));
+		struct newest_thread *newest =
+			map_get(&tasks->newest, KEY(thread->machine, thread->tid));
 		newest->utid = MAX(newest->utid, thread->utid);
 	}
 }
@@ -347,7 +366,8 @@ static void end_oldest(struct tasks *tasks, void **threads, size_t count, int64_
 {
 	for (size_t i = 0; i < count / 2; i++) {
 		struct thread *thread = threads[i];
-		const struct process *process = is_alive(tasks, thread) ? process_led_by(tasks, thread) : NULL;
+		const struct process *process =
+			is_alive(tasks, thread) ? process_led_by(tasks, thread) : NULL;
 		if (process && !thread->is_idle)
 			forget_process(tasks, process, ts);
 		thread->has_ended = !thread->is_idle;
@@ -369,7 +389,8 @@ void tasks_tidy(struct tasks *tasks, uint32_t lane, const struct fact *last,
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct thread *thread = threads[i];
-		const struct thread *older = thread->older == NO_UTID ? NULL : next_alive(tasks, thread);
+		const struct thread *older =
+			thread->older == NO_UTID ? NULL : next_alive(tasks, thread);
 		thread->older = older ? older->utid : NO_UTID;
 		thread->has_ended = !is_alive(tasks, thread);
 		/* Nothing refers to a row of a thread that waits, and its id would not compress. */

@@ -4,12 +4,21 @@
 
 #include "pipeline/views/fold.h"
 
-enum { LEDGER_THREADS = FIRST_OWN_LEDGER, LEDGER_PROCESSES, LEDGER_LINKS, LEDGER_CPUS };
+enum {
+	LEDGER_THREADS = FIRST_OWN_LEDGER,
+	LEDGER_PROCESSES,
+	LEDGER_LINKS,
+	LEDGER_CPUS
+};
 
 #define NO_UPID (-1)
 #define NO_UTID (-1)
 
-enum thread_phase { PHASE_WAITING, PHASE_RUNNABLE, PHASE_RUNNING };
+enum thread_phase {
+	PHASE_WAITING,
+	PHASE_RUNNABLE,
+	PHASE_RUNNING
+};
 
 /* clang-format off */
 #define THREAD_COLUMNS(X) \
@@ -84,7 +93,8 @@ static inline void tasks_name_thread(struct tasks *tasks, struct thread *thread,
 	int64_t hash = (uint32_t)name->hash | 1;
 	if (unlikely(hash != thread->name_hash)) {
 		thread->name_hash = hash;
-		fold_patch(tasks->fold, TABLE_THREAD, thread->utid, COLUMN_OF(thread_row, name), TEXT_CELL(name));
+		fold_patch(tasks->fold, TABLE_THREAD, thread->utid, COLUMN_OF(thread_row, name),
+		           TEXT_CELL(name));
 	}
 }
 
@@ -97,6 +107,7 @@ struct thread *tasks_bind(struct tasks *tasks, int64_t machine, int64_t tid, int
 
 void tasks_describe(struct tasks *tasks, int64_t machine, const struct identity_fact *fact);
 /* Returns the new thread. */
-struct thread *tasks_fork(struct tasks *tasks, struct thread *parent, const struct ftrace_fact *fact);
+struct thread *tasks_fork(struct tasks *tasks, struct thread *parent,
+                          const struct ftrace_fact *fact);
 void tasks_rename(struct tasks *tasks, int64_t machine, const struct ftrace_fact *fact);
 void tasks_free(struct tasks *tasks, int64_t machine, const struct ftrace_fact *fact);

@@ -45,7 +45,8 @@ struct track *track_free_in_group(struct fold *fold, int64_t group, int64_t ts, 
 	}
 }
 
-struct track *track_add_to_group(struct fold *fold, int64_t group, int64_t index, struct track_row *row)
+struct track *track_add_to_group(struct fold *fold, int64_t group, int64_t index,
+                                 struct track_row *row)
 {
 	row->track_group_id = index == 0 ? next_track_id(fold) : track_find(fold, group)->id;
 	row->_lane = index;
@@ -68,8 +69,8 @@ static void push(struct fold *fold, struct track *track, int64_t id, int64_t ts,
 {
 	if (track->depth > 0)
 		map_put(fold_map(fold, LEDGER_ENCLOSING),
-		        &(struct enclosing_slice){ track->id, track->depth, track->top_id, track->top_ts,
-		                                   track->top_end });
+		        &(struct enclosing_slice){ track->id, track->depth, track->top_id,
+		                                   track->top_ts, track->top_end });
 	track->depth++;
 	track->top_id = id;
 	track->top_ts = ts;
@@ -85,12 +86,16 @@ static bool top_has_ended(const struct track *track, int64_t ts, int64_t dur)
 struct slice_row open_slice(struct fold *fold, const struct track *track, int64_t id, int64_t ts)
 {
 	fold_extend_bounds(fold, ts, ts);
-	return (struct slice_row){ .id = id, .ts = ts, .dur = -1, .track_id = track->id,
-		                   .parent_id = NULL_INT, .arg_set_id = id };
+	return (struct slice_row){ .id = id,
+		                   .ts = ts,
+		                   .dur = -1,
+		                   .track_id = track->id,
+		                   .parent_id = NULL_INT,
+		                   .arg_set_id = id };
 }
 
-bool track_place(struct fold *fold, struct track *track, uint32_t lane, const void *fact, int64_t dur,
-                 struct slice_row *slice)
+bool track_place(struct fold *fold, struct track *track, uint32_t lane, const void *fact,
+                 int64_t dur, struct slice_row *slice)
 {
 	int64_t ts = ((const struct fact *)fact)->ts;
 	int64_t end = saturating_add(ts, dur);
@@ -101,8 +106,9 @@ bool track_place(struct fold *fold, struct track *track, uint32_t lane, const vo
 	while (track->depth > 0 && top_has_ended(track, ts, dur))
 		pop(fold, track);
 	if (track->depth >= MAX_DEPTH || (track->depth > 0 && end > track->top_end)) {
-		fold_lose(fold, track->depth >= MAX_DEPTH ? STAT_slice_max_depth_exceeded
-		                                          : STAT_slice_drop_overlapping_complete_event,
+		fold_lose(fold,
+		          track->depth >= MAX_DEPTH ? STAT_slice_max_depth_exceeded
+		                                    : STAT_slice_drop_overlapping_complete_event,
 		          lane, fact);
 		return false;
 	}

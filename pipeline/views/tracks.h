@@ -45,12 +45,13 @@ struct track *track_add(struct fold *fold, int64_t key, struct track_row *row);
 /* A group of tracks takes slices that may overlap, each on the first track that is free. Returns
  * NULL if there is none: pass `index` to track_add_to_group() then. */
 struct track *track_free_in_group(struct fold *fold, int64_t group, int64_t ts, int64_t *index);
-struct track *track_add_to_group(struct fold *fold, int64_t group, int64_t index, struct track_row *row);
+struct track *track_add_to_group(struct fold *fold, int64_t group, int64_t index,
+                                 struct track_row *row);
 
 /* Places a slice whose duration is known, filling in all of `slice` but its name. Returns false,
  * having recorded the loss, if it cannot stand there. */
-bool track_place(struct fold *fold, struct track *track, uint32_t lane, const void *fact, int64_t dur,
-                 struct slice_row *slice);
+bool track_place(struct fold *fold, struct track *track, uint32_t lane, const void *fact,
+                 int64_t dur, struct slice_row *slice);
 
 /* A slice at depth 0 that is still open. */
 struct slice_row open_slice(struct fold *fold, const struct track *track, int64_t id, int64_t ts);

@@ -1,17 +1,34 @@
 /* vulkan_memory_allocations, and each process's totals. Frees often carry no size, so live
  * allocations are remembered. Freeing memory releases its binds, and destroying a device releases
- * everything on it; rather than find each of those, their owner keeps their sum, and they go stale. */
+ * everything on it; rather than find each of those, their owner keeps their sum, and they go stale.
+ */
 #include <inttypes.h>
 
 #include "pipeline/base/args.h"
 #include "pipeline/views/counters.h"
 
-enum source { SOURCE_DRIVER = 1, SOURCE_DEVICE, SOURCE_DEVICE_MEMORY, SOURCE_BUFFER, SOURCE_IMAGE };
-enum operation { CREATE = 1, DESTROY, BIND, DESTROY_BOUND };
+enum source {
+	SOURCE_DRIVER = 1,
+	SOURCE_DEVICE,
+	SOURCE_DEVICE_MEMORY,
+	SOURCE_BUFFER,
+	SOURCE_IMAGE
+};
+enum operation {
+	CREATE = 1,
+	DESTROY,
+	BIND,
+	DESTROY_BOUND
+};
 
 /* A process has a total for each driver scope, and two for each memory type. */
 #define MEMORY_TYPES 64
-enum { ALLOCATED_TOTALS = 0, BOUND_TOTALS = MEMORY_TYPES, DRIVER_TOTALS = 2 * MEMORY_TYPES, TOTALS = DRIVER_TOTALS + 6 };
+enum {
+	ALLOCATED_TOTALS = 0,
+	BOUND_TOTALS = MEMORY_TYPES,
+	DRIVER_TOTALS = 2 * MEMORY_TYPES,
+	TOTALS = DRIVER_TOTALS + 6
+};
 
 /* What an allocation's handle is. */
 enum naming {
@@ -43,16 +60,16 @@ SHAPE(device_share, DEVICE_SHARE_COLUMNS, 3);
 /* clang-format on */
 
 static const struct text sources[] = {
-	TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("DRIVER"), TEXT_LITERAL("DEVICE"),
+	TEXT_LITERAL("UNSPECIFIED"),       TEXT_LITERAL("DRIVER"),     TEXT_LITERAL("DEVICE"),
 	TEXT_LITERAL("GPU_DEVICE_MEMORY"), TEXT_LITERAL("GPU_BUFFER"), TEXT_LITERAL("GPU_IMAGE"),
 };
 static const struct text operations[] = {
-	TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("CREATE"), TEXT_LITERAL("DESTROY"),
-	TEXT_LITERAL("BIND"), TEXT_LITERAL("DESTROY_BOUND"), TEXT_LITERAL("ANNOTATIONS"),
+	TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("CREATE"),        TEXT_LITERAL("DESTROY"),
+	TEXT_LITERAL("BIND"),        TEXT_LITERAL("DESTROY_BOUND"), TEXT_LITERAL("ANNOTATIONS"),
 };
 static const struct text scopes[] = {
 	TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("COMMAND"), TEXT_LITERAL("OBJECT"),
-	TEXT_LITERAL("CACHE"), TEXT_LITERAL("DEVICE"), TEXT_LITERAL("INSTANCE"),
+	TEXT_LITERAL("CACHE"),       TEXT_LITERAL("DEVICE"),  TEXT_LITERAL("INSTANCE"),
 };
 
 /* One fact's effect on one process. Each total that it touches gets one sample, at the end. */
@@ -82,8 +99,10 @@ static struct track_row describe_total(const struct change *change, int64_t tota
 		args_put_text(&args, BYTES("vulkan_allocation_scope"), scope);
 	} else {
 		const char *use = total >= BOUND_TOTALS ? "bind" : "allocation";
-		row = track_describe(change->machine, pool_printf(pool, "vulkan_device_mem_%s", use),
-		                     pool_printf(pool, "vulkan.mem.device.memory.type.%" PRId64 ".%s", total % MEMORY_TYPES, use));
+		row = track_describe(
+			change->machine, pool_printf(pool, "vulkan_device_mem_%s", use),
+			pool_printf(pool, "vulkan.mem.device.memory.type.%" PRId64 ".%s",
+		                    total % MEMORY_TYPES, use));
 		args_put_int(&args, BYTES("vulkan_memory_type"), total % MEMORY_TYPES);
 	}
 	row._is_counter = true;
@@ -103,7 +122,8 @@ static void add_to_total(struct change *change, int64_t total, int64_t bytes)
 	struct track *track = find_total(change, total);
 	if (!track) {
 		struct track_row row = describe_total(change, total);
-		track = track_add(change->fold, HASH_OF(TRACK_VULKAN_TOTAL, change->upid, total), &row);
+		track = track_add(change->fold, HASH_OF(TRACK_VULKAN_TOTAL, change->upid, total),
+		                  &row);
 	}
 	track->level = wrapping_add(track->level, bytes);
 	for (size_t i = 0; i < change->n_touched; i++)
@@ -116,7 +136,8 @@ static void write_samples(const struct change *change, uint32_t lane, const void
 {
 	for (size_t i = 0; i < change->n_touched; i++)
 		add_sample(change->fold, change->touched[i], fact_row_id(lane, fact, (int64_t)i),
-		           ((const struct fact *)fact)->ts, (double)change->touched[i]->level, false);
+		           ((const struct fact *)fact)->ts, (double)change->touched[i]->level,
+		           false);
 }
 
 static void account(struct change *change, const struct allocation *allocation, int64_t bytes)
@@ -124,22 +145,27 @@ static void account(struct change *change, const struct allocation *allocation, 
 	add_to_total(change, allocation->total, bytes);
 	if (allocation->device == NULL_INT)
 		return;
-	struct device_share *share = ledger_get(change->fold, LEDGER_DEVICE_SHARES,
-	                                        KEY(change->upid, allocation->device, allocation->total));
+	struct device_share *share =
+		ledger_get(change->fold, LEDGER_DEVICE_SHARES,
+	                   KEY(change->upid, allocation->device, allocation->total));
 	share->size = wrapping_add(share->size, bytes);
 }
 
 static int64_t device_life(const struct change *change, int64_t handle)
 {
-	const struct device *device = ledger_find(change->fold, LEDGER_DEVICES, KEY(change->upid, handle));
+	const struct device *device =
+		ledger_find(change->fold, LEDGER_DEVICES, KEY(change->upid, handle));
 	return device ? device->life : 0;
 }
 
 /* Only one whose device still lives. */
 static struct allocation *find(const struct change *change, enum naming naming, int64_t handle)
 {
-	struct allocation *allocation = ledger_find(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, naming, handle));
-	return allocation && allocation->device_life == device_life(change, allocation->device) ? allocation : NULL;
+	struct allocation *allocation =
+		ledger_find(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, naming, handle));
+	return allocation && allocation->device_life == device_life(change, allocation->device)
+	               ? allocation
+	               : NULL;
 }
 
 static bool is_bind(int64_t naming)
@@ -168,13 +194,17 @@ static bool release(struct change *change, enum naming naming, int64_t handle)
 	return true;
 }
 
-static struct allocation *allocate(struct change *change, enum naming naming, int64_t handle, int64_t total)
+static struct allocation *allocate(struct change *change, enum naming naming, int64_t handle,
+                                   int64_t total)
 {
 	const struct vulkan_memory_fact *fact = change->fact;
 	release(change, naming, handle);
-	struct allocation allocation = { change->upid, naming, handle, total, or_zero(fact->memory_size),
-		                         fact->device, .other = NULL_INT };
-	struct allocation *binds = is_bind(naming) ? find(change, BOUND_TO_MEMORY, fact->device_memory) : NULL;
+	struct allocation allocation = {
+		change->upid, naming,           handle, total, or_zero(fact->memory_size),
+		fact->device, .other = NULL_INT
+	};
+	struct allocation *binds =
+		is_bind(naming) ? find(change, BOUND_TO_MEMORY, fact->device_memory) : NULL;
 	if (binds && (binds->size == 0 || binds->total == total)) {
 		binds->total = total;
 		binds->size = wrapping_add(binds->size, allocation.size);
@@ -240,9 +270,10 @@ static bool change_memory(struct change *change)
 	memory->other = fact->object_handle;
 	release(change, BOUND_TO_MEMORY, memory->other);
 	map_put(fold_map(change->fold, LEDGER_ALLOCATIONS),
-	        &(struct allocation){ change->upid, BOUND_TO_MEMORY, memory->other, .device = memory->device,
-	                              .device_life = memory->device_life,
-	                              .memory_life = fold_next_row(change->fold, TABLE_VULKAN_MEMORY) });
+	        &(struct allocation){ change->upid, BOUND_TO_MEMORY, memory->other,
+	                              .device = memory->device, .device_life = memory->device_life,
+	                              .memory_life =
+	                                      fold_next_row(change->fold, TABLE_VULKAN_MEMORY) });
 	return true;
 }
 
@@ -260,7 +291,8 @@ static bool change_bind(struct change *change)
 		return count_anonymous(change, total, fact->operation == BIND);
 	enum naming naming = has_handle ? BOUND_OBJECT : BOUND_RANGE;
 	/* With its memory named, the address is an offset into that. */
-	int64_t handle = has_handle ? fact->object_handle : HASH_OF(range_of(fact), fact->device_memory);
+	int64_t handle =
+		has_handle ? fact->object_handle : HASH_OF(range_of(fact), fact->device_memory);
 	if (fact->operation == BIND)
 		return allocate(change, naming, handle, total);
 	return release(change, naming, handle);
@@ -280,7 +312,8 @@ static bool change_driver(struct change *change)
 	int64_t scope = or_zero(fact->scope);
 	int64_t address = fact->memory_address;
 	if (address == NULL_INT)
-		return scope == 0 || count_anonymous(change, DRIVER_TOTALS + scope, fact->operation == CREATE);
+		return scope == 0 ||
+		       count_anonymous(change, DRIVER_TOTALS + scope, fact->operation == CREATE);
 	if (fact->operation == DESTROY)
 		return release_address(change, address);
 	int64_t original = annotation(change, "original_ptr");
@@ -291,7 +324,8 @@ static bool change_driver(struct change *change)
 		return true;
 	if (find(change, DRIVER_ADDRESS_LOW, (uint32_t)address))
 		return allocate(change, DRIVER_ADDRESS, address, DRIVER_TOTALS + scope);
-	allocate(change, DRIVER_ADDRESS_LOW, (uint32_t)address, DRIVER_TOTALS + scope)->other = address;
+	allocate(change, DRIVER_ADDRESS_LOW, (uint32_t)address, DRIVER_TOTALS + scope)->other =
+		address;
 	return true;
 }
 
@@ -303,7 +337,8 @@ static void destroy_device(struct change *change)
 		return;
 	for (int64_t total = 0; total < TOTALS; total++) {
 		const int64_t *key = KEY(change->upid, handle, total);
-		const struct device_share *share = ledger_find(change->fold, LEDGER_DEVICE_SHARES, key);
+		const struct device_share *share =
+			ledger_find(change->fold, LEDGER_DEVICE_SHARES, key);
 		if (share && share->size != 0)
 			add_to_total(change, total, wrapping_sub(0, share->size));
 		if (share)
@@ -322,7 +357,8 @@ static bool change_totals(struct change *change)
 		return change_driver(change);
 	if (source == SOURCE_DEVICE_MEMORY && creates_or_destroys)
 		return change_memory(change);
-	if ((source == SOURCE_BUFFER || source == SOURCE_IMAGE) && operation >= DESTROY && operation <= DESTROY_BOUND)
+	if ((source == SOURCE_BUFFER || source == SOURCE_IMAGE) && operation >= DESTROY &&
+	    operation <= DESTROY_BOUND)
 		return change_bind(change);
 	if (source == SOURCE_DEVICE && operation == DESTROY)
 		destroy_device(change);
@@ -343,17 +379,24 @@ void add_vulkan_event(struct fold *fold, uint32_t lane, const struct vulkan_memo
 	const struct text *scope = TEXT_AT(scopes, fact->scope, NULL);
 	struct vulkan_memory_row *row = fold_add(fold, TABLE_VULKAN_MEMORY);
 	if (row)
-		*row = (struct vulkan_memory_row){ .id = id, .arg_set_id = fact->args ? id : NULL_INT,
-			                           .source = source, .operation = operation,
-			                           .timestamp = fact->ts, .upid = change.upid,
-			                           .device = fact->device, .device_memory = fact->device_memory,
-			                           .memory_type = fact->memory_type, .heap = fact->heap,
+		*row = (struct vulkan_memory_row){ .id = id,
+			                           .arg_set_id = fact->args ? id : NULL_INT,
+			                           .source = source,
+			                           .operation = operation,
+			                           .timestamp = fact->ts,
+			                           .upid = change.upid,
+			                           .device = fact->device,
+			                           .device_memory = fact->device_memory,
+			                           .memory_type = fact->memory_type,
+			                           .heap = fact->heap,
 			                           .function_name = fact->function,
 			                           .object_handle = fact->object_handle,
 			                           .memory_address = fact->memory_address,
-			                           .memory_size = fact->memory_size, .scope = scope,
+			                           .memory_size = fact->memory_size,
+			                           .scope = scope,
 			                           .args = fact->args };
-	if (!source || !operation || (!scope && fact->scope != NULL_INT) || or_zero(fact->memory_type) >= MEMORY_TYPES)
+	if (!source || !operation || (!scope && fact->scope != NULL_INT) ||
+	    or_zero(fact->memory_type) >= MEMORY_TYPES)
 		fold_count(fold, STAT_vulkan_memory_invalid_events);
 	else if (!fold_wants(fold, TABLE_VULKAN_MEMORY) && !change_totals(&change))
 		fold_count(fold, STAT_vulkan_memory_unmatched_frees);

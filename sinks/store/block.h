@@ -18,8 +18,8 @@
 #define BLOCK_MAX_ROWS ((size_t)32768)
 
 /* Appends a block of 1 to BLOCK_MAX_ROWS rows. */
-void block_pack(struct packer *packer, const struct shape *shape, const union cell *rows, size_t count,
-                struct buffer *packed);
+void block_pack(struct packer *packer, const struct shape *shape, const union cell *rows,
+                size_t count, struct buffer *packed);
 
 /* Reads a block's row count, and the first value of its first column, which must be DELTA. */
 bool block_peek(struct bytes block, size_t *count, int64_t *first);
@@ -36,16 +36,21 @@ struct block_reader {
 /* Reads the shape's first n_columns, which become the width of a row. Texts go in `pool`, resolved
  * if there is a resolver. The block must outlive the reader's use of it. */
 bool block_open(struct block_reader *reader, struct packer *packer, const struct shape *shape,
-                size_t n_columns, struct bytes block, struct pool *pool, const struct resolver *resolver);
+                size_t n_columns, struct bytes block, struct pool *pool,
+                const struct resolver *resolver);
 /* Returns how many rows it wrote. */
 size_t block_read(struct block_reader *reader, union cell *rows, size_t limit);
 void block_reader_done(struct block_reader *reader);
 
 /* Any number of rows, as a run of sized blocks. */
-void rows_pack(struct packer *packer, const struct shape *shape, const union cell *rows, size_t count,
-               struct buffer *packed);
+void rows_pack(struct packer *packer, const struct shape *shape, const union cell *rows,
+               size_t count, struct buffer *packed);
 /* Appends the rows to `rows`. */
 bool rows_unpack(struct packer *packer, const struct shape *shape, struct bytes packed,
                  struct buffer *rows, struct pool *pool);
 
-enum { SYMBOL_PREDICTED, SYMBOL_NEW, FIRST_INDEX_SYMBOL };
+enum {
+	SYMBOL_PREDICTED,
+	SYMBOL_NEW,
+	FIRST_INDEX_SYMBOL
+};

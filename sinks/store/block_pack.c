@@ -100,7 +100,8 @@ static size_t build_dictionary(struct packing *packing, size_t column, const uin
 			slot = (slot + 1) & mask;
 		if (slots[slot]) {
 			uint16_t index = slots[slot] - 1;
-			symbols[i] = index == *predicted ? SYMBOL_PREDICTED : index + FIRST_INDEX_SYMBOL;
+			symbols[i] =
+				index == *predicted ? SYMBOL_PREDICTED : index + FIRST_INDEX_SYMBOL;
 		} else {
 			values[n_values] = value;
 			slots[slot] = (uint16_t)++n_values;
@@ -118,8 +119,11 @@ static void pack_dictionary(struct packing *packing, const struct shape *shape, 
 	if (!is_constant(packing, column)) {
 		int key = shape_find(shape, shape->columns[column].follows);
 		const uint16_t *keys = key >= 0 ? packing->dictionaries[key].indexes : NULL;
-		uint16_t *indexes = arena_alloc(&packing->packer->scratch, packing->count * sizeof(*indexes));
-		n_values = build_dictionary(packing, column, keys, keys ? packing->dictionaries[key].n_values : 1, indexes);
+		uint16_t *indexes =
+			arena_alloc(&packing->packer->scratch, packing->count * sizeof(*indexes));
+		n_values =
+			build_dictionary(packing, column, keys,
+		                         keys ? packing->dictionaries[key].n_values : 1, indexes);
 		packing->dictionaries[column].indexes = indexes;
 		packing->dictionaries[column].n_values = n_values;
 	}
@@ -132,12 +136,14 @@ static void pack_dictionary(struct packing *packing, const struct shape *shape, 
 		pack_symbols(packing->packer, packing->symbols, packing->count, &packing->column);
 }
 
-void block_pack(struct packer *packer, const struct shape *shape, const union cell *rows, size_t count,
-                struct buffer *packed)
+void block_pack(struct packer *packer, const struct shape *shape, const union cell *rows,
+                size_t count, struct buffer *packed)
 {
 	struct arena *scratch = &packer->scratch;
 	arena_reset(scratch);
-	struct packing packing = { .packer = packer, .rows = rows, .width = shape->n_columns, .count = count };
+	struct packing packing = {
+		.packer = packer, .rows = rows, .width = shape->n_columns, .count = count
+	};
 	packing.slot_bits = (unsigned)(65 - __builtin_clzll(count));
 	packing.numbers = arena_alloc(scratch, count * sizeof(*packing.numbers));
 	packing.symbols = arena_alloc(scratch, count * sizeof(uint16_t));
@@ -158,13 +164,14 @@ void block_pack(struct packer *packer, const struct shape *shape, const union ce
 	buffer_done(&packing.column);
 }
 
-void rows_pack(struct packer *packer, const struct shape *shape, const union cell *rows, size_t count,
-               struct buffer *packed)
+void rows_pack(struct packer *packer, const struct shape *shape, const union cell *rows,
+               size_t count, struct buffer *packed)
 {
 	struct buffer block = { 0 };
 	for (size_t done = 0; done < count; done += BLOCK_MAX_ROWS) {
 		block.size = 0;
-		block_pack(packer, shape, rows + done * shape->n_columns, MIN(count - done, BLOCK_MAX_ROWS), &block);
+		block_pack(packer, shape, rows + done * shape->n_columns,
+		           MIN(count - done, BLOCK_MAX_ROWS), &block);
 		buffer_put_sized(packed, buffer_bytes(&block));
 	}
 	buffer_done(&block);

@@ -5,10 +5,10 @@
 
 struct column_reader {
 	enum column_coding coding;
-	struct planes planes;    /* PLAIN and DELTA */
-	int64_t previous;        /* DELTA */
+	struct planes planes; /* PLAIN and DELTA */
+	int64_t previous;     /* DELTA */
 	bool is_zigzagged;
-	union cell *values;      /* DICTIONARY */
+	union cell *values; /* DICTIONARY */
 	size_t n_values;
 	const uint16_t *indexes; /* NULL if it has one value */
 };
@@ -44,7 +44,8 @@ bool block_peek(struct bytes block, size_t *count, int64_t *first)
 }
 
 /* Turns the sizes in column->values into texts. */
-static bool open_texts(const struct opening *opening, struct bytes *packed, struct column_reader *column)
+static bool open_texts(const struct opening *opening, struct bytes *packed,
+                       struct column_reader *column)
 {
 	int64_t total = 0;
 	for (size_t i = 0; i < column->n_values; i++) {
@@ -53,7 +54,8 @@ static bool open_texts(const struct opening *opening, struct bytes *packed, stru
 			return false;
 		total += size - (size > 0);
 	}
-	const uint8_t *at = unpack_bytes(opening->packer, packed, (size_t)total, &opening->packer->scratch);
+	const uint8_t *at =
+		unpack_bytes(opening->packer, packed, (size_t)total, &opening->packer->scratch);
 	for (size_t i = 0; at && i < column->n_values; i++) {
 		if (column->values[i].integer == 0)
 			continue;
@@ -61,22 +63,25 @@ static bool open_texts(const struct opening *opening, struct bytes *packed, stru
 		at = text.end;
 		int64_t key;
 		const struct resolver *resolver = opening->resolver;
-		column->values[i].text = resolver && pending_text_key(text, &key)
-		                                 ? resolver->resolve(resolver->context, key, opening->pool)
-		                                 : pool_add(opening->pool, text);
+		column->values[i].text =
+			resolver && pending_text_key(text, &key)
+				? resolver->resolve(resolver->context, key, opening->pool)
+				: pool_add(opening->pool, text);
 	}
 	return at != NULL;
 }
 
-static bool open_symbols(const struct opening *opening, struct bytes *packed, struct column_reader *column,
-                         const struct column_reader *key)
+static bool open_symbols(const struct opening *opening, struct bytes *packed,
+                         struct column_reader *column, const struct column_reader *key)
 {
 	struct arena *scratch = &opening->packer->scratch;
 	size_t n_rows = opening->reader->n_rows;
 	struct planes planes;
-	if (!unpack_planes(opening->packer, packed, n_rows, scratch, &planes) || planes.width < 1 || planes.width > 2)
+	if (!unpack_planes(opening->packer, packed, n_rows, scratch, &planes) || planes.width < 1 ||
+	    planes.width > 2)
 		return false;
-	uint16_t *restrict indexes = arena_alloc(&opening->reader->arena, n_rows * sizeof(*indexes));
+	uint16_t *restrict indexes =
+		arena_alloc(&opening->reader->arena, n_rows * sizeof(*indexes));
 	const uint8_t *restrict low = planes.bytes[0];
 	const uint8_t *restrict high = planes.bytes[planes.width - 1];
 	uint16_t high_weight = planes.width == 2 ? 256 : 0;
@@ -85,7 +90,8 @@ static bool open_symbols(const struct opening *opening, struct bytes *packed, st
 
 	const uint16_t *keys = key ? key->indexes : NULL;
 	size_t predictions_size = (keys ? key->n_values : 1) * sizeof(uint16_t);
-	uint16_t *restrict predictions = memset(arena_alloc(scratch, predictions_size), 0, predictions_size);
+	uint16_t *restrict predictions =
+		memset(arena_alloc(scratch, predictions_size), 0, predictions_size);
 	/* Symbols are as good as random, so these loops choose without branching. */
 	unsigned next_new = 1;
 	unsigned index = 0;
@@ -108,7 +114,8 @@ static bool open_symbols(const struct opening *opening, struct bytes *packed, st
 	return highest < column->n_values;
 }
 
-static bool open_dictionary(const struct opening *opening, const struct shape *shape, size_t index, struct bytes packed)
+static bool open_dictionary(const struct opening *opening, const struct shape *shape, size_t index,
+                            struct bytes packed)
 {
 	struct block_reader *reader = opening->reader;
 	struct column_reader *column = &reader->columns[index];
@@ -123,10 +130,12 @@ static bool open_dictionary(const struct opening *opening, const struct shape *s
 	if (column_is_text(&shape->columns[index]) && !open_texts(opening, &packed, column))
 		return false;
 	int key = shape_find(shape, shape->columns[index].follows);
-	return n_values == 1 || open_symbols(opening, &packed, column, key >= 0 ? &reader->columns[key] : NULL);
+	return n_values == 1 ||
+	       open_symbols(opening, &packed, column, key >= 0 ? &reader->columns[key] : NULL);
 }
 
-static bool open_column(const struct opening *opening, const struct shape *shape, size_t index, struct bytes packed)
+static bool open_column(const struct opening *opening, const struct shape *shape, size_t index,
+                        struct bytes packed)
 {
 	struct block_reader *reader = opening->reader;
 	struct column_reader *column = &reader->columns[index];
@@ -137,7 +146,8 @@ static bool open_column(const struct opening *opening, const struct shape *shape
 	if (column->coding == DELTA) {
 		uint64_t first;
 		uint64_t is_zigzagged;
-		if (!bytes_take_varint(&packed, &first) || !bytes_take_varint(&packed, &is_zigzagged))
+		if (!bytes_take_varint(&packed, &first) ||
+		    !bytes_take_varint(&packed, &is_zigzagged))
 			return false;
 		column->previous = unzigzag(first);
 		column->is_zigzagged = is_zigzagged;
@@ -147,7 +157,8 @@ static bool open_column(const struct opening *opening, const struct shape *shape
 }
 
 bool block_open(struct block_reader *reader, struct packer *packer, const struct shape *shape,
-                size_t n_columns, struct bytes block, struct pool *pool, const struct resolver *resolver)
+                size_t n_columns, struct bytes block, struct pool *pool,
+                const struct resolver *resolver)
 {
 	arena_reset(&reader->arena);
 	arena_reset(&packer->scratch);
@@ -156,17 +167,20 @@ bool block_open(struct block_reader *reader, struct packer *packer, const struct
 	reader->columns = arena_alloc(&reader->arena, n_columns * sizeof(*reader->columns));
 	const struct opening opening = { reader, packer, pool, resolver };
 	size_t stored_columns;
-	bool sound = take_header(&block, &reader->n_rows, &stored_columns) && stored_columns == shape->n_columns;
+	bool sound = take_header(&block, &reader->n_rows, &stored_columns) &&
+	             stored_columns == shape->n_columns;
 	for (size_t i = 0; sound && i < n_columns; i++) {
 		struct bytes column;
-		sound = bytes_take_sized(&block, &column) && open_column(&opening, shape, i, column);
+		sound = bytes_take_sized(&block, &column) &&
+		        open_column(&opening, shape, i, column);
 	}
 	if (!sound)
 		reader->n_rows = 0;
 	return sound;
 }
 
-static void read_column(struct column_reader *column, size_t from, size_t count, union cell *restrict cells, size_t width)
+static void read_column(struct column_reader *column, size_t from, size_t count,
+                        union cell *restrict cells, size_t width)
 {
 	int64_t numbers[STEP];
 	if (column->coding == DICTIONARY && column->indexes) {
@@ -183,7 +197,8 @@ static void read_column(struct column_reader *column, size_t from, size_t count,
 		/* The first row has no step. */
 		size_t skipped = from == 0;
 		numbers[0] = 0;
-		planes_read(&column->planes, from + skipped - 1, count - skipped, numbers + skipped);
+		planes_read(&column->planes, from + skipped - 1, count - skipped,
+		            numbers + skipped);
 		for (size_t i = 0; column->is_zigzagged && i < count; i++)
 			numbers[i] = unzigzag((uint64_t)numbers[i]);
 		int64_t value = column->previous;
@@ -199,8 +214,8 @@ size_t block_read(struct block_reader *reader, union cell *rows, size_t limit)
 	size_t width = reader->n_columns;
 	for (size_t done = 0; done < count; done += STEP)
 		for (size_t i = 0; i < width; i++)
-			read_column(&reader->columns[i], reader->next_row + done, MIN(count - done, STEP),
-			            rows + done * width + i, width);
+			read_column(&reader->columns[i], reader->next_row + done,
+			            MIN(count - done, STEP), rows + done * width + i, width);
 	reader->next_row += count;
 	return count;
 }

@@ -16,7 +16,8 @@
  *   CHECKPOINT  view, 1; segment, 4         the ledgers at its end
  *   JOURNAL     view, 1; segment, 4         the other keys that it wrote, to undo them
  *   PATCHES     view, table, 1 each; page, segment, 4 each    its changes to one page of rows
- *   SPILLED     view, ledger, 1 each; the entry's key; segment, 4    the entry, or nothing if removed
+ *   SPILLED     view, ledger, 1 each; the entry's key; segment, 4    the entry, or nothing if
+ * removed
  */
 #pragma once
 
@@ -75,7 +76,8 @@ static inline struct key lane_key(uint32_t session, enum record_type type, uint3
 
 static inline struct key block_key(uint32_t session, uint32_t lane, int64_t ts, int64_t ordinal)
 {
-	return key_with(key_with(lane_key(session, RECORD_BLOCK, lane), (uint64_t)ts, 8), (uint64_t)ordinal, 8);
+	return key_with(key_with(lane_key(session, RECORD_BLOCK, lane), (uint64_t)ts, 8),
+	                (uint64_t)ordinal, 8);
 }
 
 static inline struct key view_key(uint32_t session, enum record_type type, unsigned view)
@@ -83,14 +85,17 @@ static inline struct key view_key(uint32_t session, enum record_type type, unsig
 	return key_with(record_key(session, type), view, 1);
 }
 
-static inline struct key segment_key(uint32_t session, enum record_type type, unsigned view, int64_t segment)
+static inline struct key segment_key(uint32_t session, enum record_type type, unsigned view,
+                                     int64_t segment)
 {
 	return key_with(view_key(session, type, view), (uint64_t)segment, 4);
 }
 
-static inline struct key patches_prefix(uint32_t session, unsigned view, unsigned table, int64_t page)
+static inline struct key patches_prefix(uint32_t session, unsigned view, unsigned table,
+                                        int64_t page)
 {
-	return key_with(key_with(view_key(session, RECORD_PATCHES, view), table, 1), (uint64_t)page, 4);
+	return key_with(key_with(view_key(session, RECORD_PATCHES, view), table, 1), (uint64_t)page,
+	                4);
 }
 
 /* The `size` bytes that end `from_end` bytes before the key does. */

@@ -26,7 +26,8 @@ static int compare_keys(const void *left, const void *right)
 {
 	const struct sort_key *a = left;
 	const struct sort_key *b = right;
-	return a->ts != b->ts ? (a->ts > b->ts) - (a->ts < b->ts) : (a->row > b->row) - (a->row < b->row);
+	return a->ts != b->ts ? (a->ts > b->ts) - (a->ts < b->ts)
+	                      : (a->row > b->row) - (a->row < b->row);
 }
 
 /* Facts are nearly always nearly in order, which insertion is quickest for. */
@@ -59,7 +60,8 @@ static const union cell *sort_rows(const struct lane_write *write)
 	size_t count = write->chunk->count;
 	size_t width = write->width;
 	size_t in_order = 1;
-	while (in_order < count && rows[(in_order - 1) * width].integer <= rows[in_order * width].integer)
+	while (in_order < count &&
+	       rows[(in_order - 1) * width].integer <= rows[in_order * width].integer)
 		in_order++;
 	if (in_order == count)
 		return rows;
@@ -79,14 +81,17 @@ static void put_blocks(const struct lane_write *write, const union cell *rows, s
 {
 	struct buffer *packed = &write->writer->packed;
 	size_t most_rows = write->chunk->block_rows + write->chunk->block_rows / 2;
-	size_t pieces = MAX(howmany(count, most_rows), pool_size(&write->chunk->pool) / MAX_BLOCK_TEXT);
+	size_t pieces =
+		MAX(howmany(count, most_rows), pool_size(&write->chunk->pool) / MAX_BLOCK_TEXT);
 	size_t step = howmany(count, MAX(pieces, 1));
 	for (size_t done = 0; done < count; done += step) {
 		size_t size = MIN(step, count - done);
 		const struct fact *last = (const void *)(rows + (done + size - 1) * write->width);
 		packed->size = 0;
-		block_pack(&write->writer->packer, write->shape, rows + done * write->width, size, packed);
-		txn_put(write->txn, block_key(write->session, write->chunk->lane, last->ts, last->ordinal),
+		block_pack(&write->writer->packer, write->shape, rows + done * write->width, size,
+		           packed);
+		txn_put(write->txn,
+		        block_key(write->session, write->chunk->lane, last->ts, last->ordinal),
 		        buffer_bytes(packed));
 	}
 }
@@ -98,7 +103,8 @@ static void merge_with_block(const struct lane_write *write, const struct record
 	struct lane_writer *writer = write->writer;
 	size_t width = write->width;
 	size_t row_size = shape_row_size(write->shape);
-	if (!block_open(&writer->reader, &writer->packer, write->shape, width, block->value, &write->chunk->pool, NULL)) {
+	if (!block_open(&writer->reader, &writer->packer, write->shape, width, block->value,
+	                &write->chunk->pool, NULL)) {
 		txn_damaged(write->txn, "a block");
 		return;
 	}
@@ -124,7 +130,8 @@ static void merge_with_block(const struct lane_write *write, const struct record
 	put_blocks(write, merged, n_old + count);
 }
 
-static size_t count_before(const struct lane_write *write, const union cell *rows, size_t count, int64_t ts)
+static size_t count_before(const struct lane_write *write, const union cell *rows, size_t count,
+                           int64_t ts)
 {
 	size_t before = 0;
 	while (before < count && rows[before * write->width].integer < ts)
@@ -168,7 +175,9 @@ static void write_spans(const struct lane_write *write, const union cell *sorted
 	size_t last = (chunk->count - 1) * write->width;
 	int64_t last_ordinal = ((const struct fact *)(chunk->rows + last))->ordinal;
 	struct lane_span span = { last_ordinal + 1, sorted->integer, sorted[last].integer };
-	txn_put(write->txn, key_with(lane_key(write->session, RECORD_RUN, chunk->lane), (uint64_t)last_ordinal, 8),
+	txn_put(write->txn,
+	        key_with(lane_key(write->session, RECORD_RUN, chunk->lane), (uint64_t)last_ordinal,
+	                 8),
 	        bytes_of(&span, sizeof(span)));
 	struct key key = lane_key(write->session, RECORD_LANE, chunk->lane);
 	struct lane_span before;
@@ -179,7 +188,8 @@ static void write_spans(const struct lane_write *write, const union cell *sorted
 	txn_put(write->txn, key, bytes_of(&span, sizeof(span)));
 }
 
-static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t session, struct chunk *chunk)
+static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t session,
+                        struct chunk *chunk)
 {
 	const struct shape *shape = fact_types[lane_kind(chunk->lane)].shape;
 	const struct lane_write write = { writer, txn, session, chunk, shape, shape->n_columns };
@@ -198,12 +208,17 @@ void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session, 
 		if (!sheet)
 			continue;
 		writer->packed.size = 0;
-		rows_pack(&writer->packer, sheet_shapes[i], sheet->rows, sheet->count, &writer->packed);
-		txn_put(txn, key_with(record_key(session, RECORD_SHEET), i, 1), buffer_bytes(&writer->packed));
+		rows_pack(&writer->packer, sheet_shapes[i], sheet->rows, sheet->count,
+		          &writer->packed);
+		txn_put(txn, key_with(record_key(session, RECORD_SHEET), i, 1),
+		        buffer_bytes(&writer->packed));
 	}
 	for (size_t i = 0; batch->definitions && i < batch->definitions->count; i++) {
-		const struct definition *definition = (const struct definition *)batch->definitions->rows + i;
-		txn_put(txn, key_with(record_key(session, RECORD_DEFINITION), (uint64_t)definition->key, 8),
+		const struct definition *definition =
+			(const struct definition *)batch->definitions->rows + i;
+		txn_put(txn,
+		        key_with(record_key(session, RECORD_DEFINITION), (uint64_t)definition->key,
+		                 8),
 		        text_bytes(definition->text));
 	}
 }

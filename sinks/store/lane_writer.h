@@ -13,5 +13,6 @@ struct lane_writer {
 	struct buffer order, sorted, old, merged, packed;
 };
 
-void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session, struct batch *batch);
+void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session,
+                 struct batch *batch);
 void lane_writer_done(struct lane_writer *writer);

@@ -13,7 +13,8 @@ struct lane_blocks {
 	union cell *rows;
 };
 
-static int compare_to(const struct lane_cursor *cursor, const union cell *row, const struct position *position)
+static int compare_to(const struct lane_cursor *cursor, const union cell *row,
+                      const struct position *position)
 {
 	const struct fact *fact = (const void *)row;
 	if (fact->ts != position->ts)
@@ -38,8 +39,9 @@ static void find_block(struct merge *merge, struct lane_cursor *cursor, struct k
 	size_t prefix_size = lane_key(0, RECORD_BLOCK, 0).size;
 	size_t n_rows;
 	int64_t first_ts = 0;
-	blocks->has_next = txn_seek(txn, from, prefix_size, &blocks->next) &&
-	                   (block_peek(blocks->next.value, &n_rows, &first_ts) || txn_damaged(txn, "a block"));
+	blocks->has_next =
+		txn_seek(txn, from, prefix_size, &blocks->next) &&
+		(block_peek(blocks->next.value, &n_rows, &first_ts) || txn_damaged(txn, "a block"));
 	cursor->ts = blocks->has_next ? MAX(first_ts, cursor->ts) : -1;
 }
 
@@ -49,8 +51,9 @@ static void open_block(struct merge *merge, struct lane_cursor *cursor)
 	struct resolver resolver = snapshot_resolver(merge->snapshot);
 	blocks->has_next = false;
 	blocks->rows = xmalloc(ROWS_AT_A_TIME * cursor->width * sizeof(union cell));
-	if (!block_open(&blocks->reader, &merge->snapshot->packer, fact_types[lane_kind(cursor->lane)].shape,
-	                cursor->width, blocks->next.value,
+	if (!block_open(&blocks->reader, &merge->snapshot->packer,
+	                fact_types[lane_kind(cursor->lane)].shape, cursor->width,
+	                blocks->next.value,
 	                merge->request.pool ? merge->request.pool : &blocks->pool, &resolver))
 		txn_damaged(&merge->snapshot->facts, "a block");
 }
@@ -71,7 +74,8 @@ static void refill(struct merge *merge, struct lane_cursor *cursor)
 	cursor->end = blocks->rows + count * cursor->width;
 	if (compare_to(cursor, cursor->end - cursor->width, &merge->request.after) <= 0)
 		cursor->row = cursor->end;
-	while (cursor->row != cursor->end && compare_to(cursor, cursor->row, &merge->request.after) <= 0)
+	while (cursor->row != cursor->end &&
+	       compare_to(cursor, cursor->row, &merge->request.after) <= 0)
 		cursor->row += cursor->width;
 	if (cursor->row != cursor->end)
 		cursor->ts = cursor->row->integer;
@@ -119,11 +123,13 @@ static void add_lane(struct merge *merge, uint32_t lane)
 {
 	const struct merge_request *request = &merge->request;
 	enum fact_kind kind = lane_kind(lane);
-	if (!(request->kinds & KIND_BIT(kind)) || (request->only_lane && lane != *request->only_lane))
+	if (!(request->kinds & KIND_BIT(kind)) ||
+	    (request->only_lane && lane != *request->only_lane))
 		return;
 	struct lane_cursor cursor = { .lane = lane, .ts = MAX(request->after.ts, 0) };
-	cursor.width = (uint32_t)(request->mentioning_kinds & KIND_BIT(kind) ? mention_width(kind)
-	                                                                     : fact_types[kind].shape->n_columns);
+	cursor.width = (uint32_t)(request->mentioning_kinds & KIND_BIT(kind)
+	                                  ? mention_width(kind)
+	                                  : fact_types[kind].shape->n_columns);
 	cursor.blocks = xcalloc(1, sizeof(*cursor.blocks));
 	find_block(merge, &cursor, block_key(merge->snapshot->session, lane, cursor.ts, 0));
 	if (cursor.ts >= 0 && cursor.ts <= request->until.ts)
@@ -135,10 +141,13 @@ static void add_lane(struct merge *merge, uint32_t lane)
 void merge_open(struct merge *merge, struct snapshot *snapshot, const struct merge_request *request)
 {
 	*merge = (struct merge){ .request = *request, .snapshot = snapshot, .index_bits = 1 };
-	/* In order of lane. The loss lane alone comes after the last of these, and never with it. */
+	/* In order of lane. The loss lane alone comes after the last of these, and never with it.
+	 */
 	add_lane(merge, lane_id(FACT_PROCESS_START, 0, 0));
-	for (const struct lane_info *info = snapshot->lanes; info < snapshot->lanes + snapshot->n_lanes; info++)
-		if (info->span.last_ts >= request->after.ts && info->span.first_ts <= request->until.ts)
+	for (const struct lane_info *info = snapshot->lanes;
+	     info < snapshot->lanes + snapshot->n_lanes; info++)
+		if (info->span.last_ts >= request->after.ts &&
+		    info->span.first_ts <= request->until.ts)
 			add_lane(merge, info->lane);
 	add_lane(merge, lane_id(FACT_PROCESS_END, 0, 0));
 	while ((size_t)1 << merge->index_bits < merge->n_cursors)

@@ -19,7 +19,8 @@ struct merge_request {
 	const uint32_t *only_lane; /* or NULL */
 	struct position after;
 	struct position until; /* inclusive */
-	/* Where texts go to outlive their facts. If NULL, they last until the next fact is taken. */
+	/* Where texts go to outlive their facts. If NULL, they last until the next fact is taken.
+	 */
 	struct pool *pool;
 };
 
@@ -45,10 +46,12 @@ struct merge {
 	struct snapshot *snapshot;
 };
 
-void merge_open(struct merge *merge, struct snapshot *snapshot, const struct merge_request *request);
+void merge_open(struct merge *merge, struct snapshot *snapshot,
+                const struct merge_request *request);
 void merge_close(struct merge *merge);
 
-/* Makes the winner ready. Returns false at the end, or on a failure, which the snapshot then has. */
+/* Makes the winner ready. Returns false at the end, or on a failure, which the snapshot then has.
+ */
 bool merge_prepare(struct merge *merge);
 
 static inline uint64_t merge_key(const struct merge *merge, int64_t ts, size_t index)
@@ -70,8 +73,8 @@ static inline const struct fact *merge_next(struct merge *merge, uint32_t *lane)
 {
 	size_t index = merge->tree[1] & (merge->n_leaves - 1);
 	struct lane_cursor *cursor = &merge->cursors[index];
-	if (unlikely(merge->tree[1] >> merge->index_bits >= merge->horizon || cursor->row == cursor->end ||
-	             cursor->ts >= merge->request.until.ts)) {
+	if (unlikely(merge->tree[1] >> merge->index_bits >= merge->horizon ||
+	             cursor->row == cursor->end || cursor->ts >= merge->request.until.ts)) {
 		if (!merge_prepare(merge))
 			return NULL;
 		index = merge->tree[1] & (merge->n_leaves - 1);

@@ -36,7 +36,10 @@ struct page *copy_page(enum table_id table, const void *rows, size_t count)
 	struct page *page = page_new(table, count);
 	for (size_t i = 0; i < count; i++) {
 		const union cell *row = (const union cell *)rows + i * page->width;
-		row_move_texts(tables[table].shape, memcpy(page->rows + i * page->width, row, shape_row_size(tables[table].shape)), &page->pool);
+		row_move_texts(tables[table].shape,
+		               memcpy(page->rows + i * page->width, row,
+		                      shape_row_size(tables[table].shape)),
+		               &page->pool);
 	}
 	page->size += pool_size(&page->pool);
 	return page;
@@ -51,13 +54,14 @@ static void apply_patches(struct page *page, int64_t first_row, const struct buf
 		uint64_t row = (uint64_t)(patch->row - first_row);
 		if (row < page->count && (uint64_t)patch->column < page->width)
 			page->rows[row * page->width + (size_t)patch->column] =
-				column_is_text(&columns[patch->column]) ? TEXT_CELL(patch->text) : INT_CELL(patch->value);
+				column_is_text(&columns[patch->column]) ? TEXT_CELL(patch->text)
+									: INT_CELL(patch->value);
 	}
 }
 
 /* With what the segments from `first_segment` on changed, in order. */
-static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum view_id view, int64_t first_row,
-                            int64_t first_segment)
+static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum view_id view,
+                            int64_t first_row, int64_t first_segment)
 {
 	struct buffer patches = { 0 };
 	int64_t last = patch_page(page->table, first_row + (int64_t)page->count - 1);
@@ -68,7 +72,8 @@ static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum v
 			record.key = key_with(prefix, (uint64_t)first_segment - 1, 4);
 		while (txn_next(&snapshot->derived, prefix, &record)) {
 			patches.size = 0;
-			if (rows_unpack(&snapshot->packer, &patch_shape, record.value, &patches, &page->pool))
+			if (rows_unpack(&snapshot->packer, &patch_shape, record.value, &patches,
+			                &page->pool))
 				apply_patches(page, first_row, &patches);
 			else
 				txn_damaged(&snapshot->derived, "a patch");
@@ -78,7 +83,8 @@ static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum v
 	page->size += pool_size(&page->pool);
 }
 
-struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view, int64_t index)
+struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
+                         int64_t index)
 {
 	struct segment segment;
 	struct stored_fold stored;
@@ -94,7 +100,9 @@ struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum vi
 	merge_open(&merge, snapshot,
 	           &(struct merge_request){ .kinds = views[view]->kinds & tables[table].kinds,
 	                                    .mentioning_kinds = views[view]->mentioning_kinds,
-	                                    .after = stored.after, .until = segment.last, .pool = &fold->pool });
+	                                    .after = stored.after,
+	                                    .until = segment.last,
+	                                    .pool = &fold->pool });
 	run_segment(&stored, &merge, INT64_MAX, &(struct segment){ 0 });
 	merge_close(&merge);
 	if (fold->totals.rows[table] != fold->row_limit)
@@ -106,8 +114,8 @@ struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum vi
 	return page;
 }
 
-struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view, int64_t index,
-                              int64_t n_entities)
+struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
+                              int64_t index, int64_t n_entities)
 {
 	int64_t first = index << ENTITY_PAGE_BITS;
 	struct page *page = page_new(table, (size_t)MIN(n_entities - first, 1 << ENTITY_PAGE_BITS));
@@ -136,8 +144,10 @@ size_t page_seek(const struct page *page, int64_t ts)
 static uint32_t *find_slot(const struct page *page, size_t column, int64_t value)
 {
 	struct page_index *index = page->indexes[column];
-	size_t slot = ((uint64_t)value ^ (uint64_t)value >> LANE_BITS) * 0x9e3779b97f4a7c15 >> (64 - index->bits);
-	while (index->slots[slot] != NO_MATCH && page_row(page, index->slots[slot])[column].integer != value)
+	size_t slot = ((uint64_t)value ^ (uint64_t)value >> LANE_BITS) * 0x9e3779b97f4a7c15 >>
+	              (64 - index->bits);
+	while (index->slots[slot] != NO_MATCH &&
+	       page_row(page, index->slots[slot])[column].integer != value)
 		slot = (slot + 1) & (((size_t)1 << index->bits) - 1);
 	return &index->slots[slot];
 }

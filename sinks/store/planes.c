@@ -18,7 +18,8 @@ void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed
 		packer->compressor = or_die(ZSTD_createCCtx());
 		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, 1);
 		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_contentSizeFlag, 0);
-		/* In a plane, short matches are mostly chance, and cost more time than they save space. */
+		/* In a plane, short matches are mostly chance, and cost more time than they save
+		 * space. */
 		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_minMatch, 7);
 	}
 	size_t size = bytes_size(bytes);
@@ -36,7 +37,8 @@ void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed
 	buffer_put_sized(packed, bytes);
 }
 
-const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size, struct arena *arena)
+const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size,
+                            struct arena *arena)
 {
 	struct bytes stored;
 	if (!bytes_take_sized(packed, &stored))
@@ -46,7 +48,8 @@ const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t 
 	if (!packer->decompressor)
 		packer->decompressor = or_die(ZSTD_createDCtx());
 	uint8_t *bytes = arena_alloc(arena, size);
-	size_t got = ZSTD_decompressDCtx(packer->decompressor, bytes, size, stored.at, bytes_size(stored));
+	size_t got = ZSTD_decompressDCtx(packer->decompressor, bytes, size, stored.at,
+	                                 bytes_size(stored));
 	return got == size ? bytes : NULL;
 }
 
@@ -58,7 +61,8 @@ static size_t put_header(int64_t base, uint64_t bits, struct buffer *packed)
 	return width;
 }
 
-void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count, struct buffer *packed)
+void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
+                  struct buffer *packed)
 {
 	int64_t base = count ? numbers[0] : 0;
 	int64_t top = base;
@@ -75,7 +79,8 @@ void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count, s
 	}
 }
 
-void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count, struct buffer *packed)
+void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count,
+                  struct buffer *packed)
 {
 	uint16_t bits = 0;
 	for (size_t i = 0; i < count; i++)
@@ -114,6 +119,7 @@ void planes_read(const struct planes *planes, size_t from, size_t count, int64_t
 	for (size_t byte = 0; byte < planes->width; byte++) {
 		const uint8_t *restrict plane = planes->bytes[byte] + from;
 		for (size_t i = 0; i < count; i++)
-			numbers[i] = (int64_t)((uint64_t)numbers[i] + ((uint64_t)plane[i] << 8 * byte));
+			numbers[i] =
+				(int64_t)((uint64_t)numbers[i] + ((uint64_t)plane[i] << 8 * byte));
 	}
 }

@@ -20,11 +20,14 @@ void packer_done(struct packer *packer);
 
 void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed);
 /* The result points into `packed` or into the arena; NULL if it is damaged. */
-const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size, struct arena *arena);
+const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size,
+                            struct arena *arena);
 
-void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count, struct buffer *packed);
+void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
+                  struct buffer *packed);
 /* The same format, for small numbers. */
-void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count, struct buffer *packed);
+void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count,
+                  struct buffer *packed);
 
 struct planes {
 	int64_t base;

@@ -29,10 +29,12 @@ struct reader {
 	} segments[CACHED_SEGMENTS];
 	struct map pages;
 	uint64_t clock;
-	struct page *found_in[TABLE_COUNT][2]; /* where the last ids were, which the next are likely near */
+	struct page *found_in[TABLE_COUNT]
+			     [2]; /* where the last ids were, which the next are likely near */
 };
 
-struct reader *reader_new(struct session *session, const atomic_bool *cancelled, struct error *error)
+struct reader *reader_new(struct session *session, const atomic_bool *cancelled,
+                          struct error *error)
 {
 	struct reader *reader = xcalloc(1, sizeof(*reader));
 	reader->session = session_retain(session);
@@ -73,10 +75,12 @@ int reader_begin(struct reader *reader)
 	if (reader->is_settled)
 		return 0;
 	bool has_ended = session_describe(reader->session).state != SESSION_LIVE;
-	if (open_swept_snapshot(reader->session, &reader->snapshot, reader->cancelled, reader->error) < 0)
+	if (open_swept_snapshot(reader->session, &reader->snapshot, reader->cancelled,
+	                        reader->error) < 0)
 		return reader->error->code;
 	reader->is_settled = has_ended;
-	load_totals(&reader->snapshot.derived, reader->session->id, reader->n_segments, reader->totals);
+	load_totals(&reader->snapshot.derived, reader->session->id, reader->n_segments,
+	            reader->totals);
 	return reader->error->code;
 }
 
@@ -96,8 +100,8 @@ bool reader_pause(struct reader *reader)
 /* NULL if reading has to stop. */
 static struct snapshot *use_snapshot(struct reader *reader)
 {
-	if (!reader->snapshot.facts.txn && reader->error->code == 0 && snapshot_resume(&reader->snapshot) == 0 &&
-	    reader->session->is_removed)
+	if (!reader->snapshot.facts.txn && reader->error->code == 0 &&
+	    snapshot_resume(&reader->snapshot) == 0 && reader->session->is_removed)
 		error_set(reader->error, -ENOENT, "the session has been removed");
 	if (*reader->cancelled)
 		error_set(reader->error, -ECANCELED, "cancelled");
@@ -111,7 +115,8 @@ static const struct segment *segment_at(struct reader *reader, enum view_id view
 	struct cached_segment *cached = &reader->segments[key % CACHED_SEGMENTS];
 	if (cached->key != key) {
 		use_snapshot(reader);
-		load_segment(&reader->snapshot.derived, reader->session->id, view, index, &cached->segment);
+		load_segment(&reader->snapshot.derived, reader->session->id, view, index,
+		             &cached->segment);
 		cached->key = key;
 	}
 	return &cached->segment;
@@ -132,7 +137,8 @@ static int64_t find_segment(struct reader *reader, enum view_id view, int64_t ts
 	return low;
 }
 
-struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view, int64_t from, int64_t to)
+struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view,
+                               int64_t from, int64_t to)
 {
 	if (table >= VIEW_TABLE_COUNT)
 		return (struct page_range){ 0, view == 0 };
@@ -140,7 +146,8 @@ struct page_range reader_pages(struct reader *reader, enum table_id table, enum 
 	if (tables[table].class == ENTITY || n_rows == 0)
 		return (struct page_range){ 0, howmany(n_rows, 1 << ENTITY_PAGE_BITS) };
 	return (struct page_range){ from > 0 ? find_segment(reader, view, from, false) : 0,
-		                    to < INT64_MAX ? find_segment(reader, view, to, true) : reader->n_segments[view] };
+		                    to < INT64_MAX ? find_segment(reader, view, to, true)
+		                                   : reader->n_segments[view] };
 }
 
 static void make_room(struct reader *reader)
@@ -151,7 +158,8 @@ static void make_room(struct reader *reader)
 		const struct cached_page *cached;
 		MAP_FOREACH(cached, &reader->pages) {
 			size += cached->page->size;
-			if (!cached->page->pins && (!oldest || cached->page->last_used < oldest->page->last_used))
+			if (!cached->page->pins &&
+			    (!oldest || cached->page->last_used < oldest->page->last_used))
 				oldest = cached;
 		}
 		if (size <= CACHE_SIZE || !oldest)
@@ -172,7 +180,8 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 	case TIMED:
 		return replay_page(snapshot, table, view, index);
 	case ENTITY:
-		return load_entity_page(snapshot, table, view, index, reader->totals[view].rows[table]);
+		return load_entity_page(snapshot, table, view, index,
+		                        reader->totals[view].rows[table]);
 	case SHEET:
 		return copy_page(table, sheet->rows, sheet->count);
 	default:
@@ -183,7 +192,8 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 	}
 }
 
-static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view, int64_t segment)
+static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view,
+                           int64_t segment)
 {
 	return segment_at(reader, view, segment - 1)->totals.rows[table];
 }
@@ -195,7 +205,8 @@ static struct page *pin(struct reader *reader, struct page *page)
 	return page;
 }
 
-struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view, int64_t index)
+struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view,
+                         int64_t index)
 {
 	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index));
 	if (cached)
@@ -227,12 +238,15 @@ static int64_t time_of_id(struct reader *reader, int64_t id)
 	struct key prefix = lane_key(reader->session->id, RECORD_RUN, lane);
 	struct record run;
 	struct lane_span span;
-	if (!snapshot || !txn_seek(snapshot_txn_for(snapshot, lane), key_with(prefix, (uint64_t)ordinal, 8), prefix.size, &run) ||
+	if (!snapshot ||
+	    !txn_seek(snapshot_txn_for(snapshot, lane), key_with(prefix, (uint64_t)ordinal, 8),
+	              prefix.size, &run) ||
 	    !bytes_take_copy(&run.value, &span, sizeof(span)))
 		return -1;
 	struct merge merge;
 	merge_open(&merge, snapshot,
-	           &(struct merge_request){ .kinds = UINT32_MAX, .only_lane = &lane,
+	           &(struct merge_request){ .kinds = UINT32_MAX,
+	                                    .only_lane = &lane,
 	                                    .after = POSITION_AT_END_OF(span.first_ts - 1),
 	                                    .until = POSITION_AT_END_OF(span.last_ts) });
 	const struct fact *fact;
@@ -250,7 +264,8 @@ static bool find_in_page(struct page *page, int64_t id, size_t *row)
 	return *row != NO_MATCH;
 }
 
-static struct page *find_by_time(struct reader *reader, enum table_id table, int64_t id, size_t *row)
+static struct page *find_by_time(struct reader *reader, enum table_id table, int64_t id,
+                                 size_t *row)
 {
 	uint32_t kind = KIND_BIT(lane_kind(row_id_lane(id)));
 	int64_t ts = -1;
@@ -281,8 +296,10 @@ static struct page *find_timed(struct reader *reader, enum table_id table, int64
 	struct page *page = NULL;
 	const struct cached_page *cached;
 	MAP_FOREACH(cached, &reader->pages) {
-		bool is_near = cached->page == recent[1] || cached->page->pins || cached->page->indexes[0];
-		if (!page && cached->table == table && is_near && find_in_page(cached->page, id, row))
+		bool is_near =
+			cached->page == recent[1] || cached->page->pins || cached->page->indexes[0];
+		if (!page && cached->table == table && is_near &&
+		    find_in_page(cached->page, id, row))
 			page = pin(reader, cached->page);
 	}
 	if (!page)
@@ -324,9 +341,10 @@ struct page *reader_find(struct reader *reader, enum table_id table, int64_t id,
 int64_t reader_count_rows(const struct reader *reader, enum table_id table)
 {
 	if (table >= VIEW_TABLE_COUNT)
-		return tables[table].class == SHEET ? (int64_t)reader->snapshot.sheets[tables[table].sheet].count
-		       : table == TABLE_STATS       ? STAT_COUNT
-		                                    : 1;
+		return tables[table].class == SHEET
+		               ? (int64_t)reader->snapshot.sheets[tables[table].sheet].count
+		       : table == TABLE_STATS ? STAT_COUNT
+		                              : 1;
 	int64_t count = 0;
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		count += reader->totals[view].rows[table];
@@ -338,7 +356,8 @@ struct trace_bounds_row reader_bounds(const struct reader *reader)
 	return bounds_of(reader->totals);
 }
 
-static int64_t count_page_losses(struct reader *reader, enum view_id view, int64_t index, int64_t from, int64_t to)
+static int64_t count_page_losses(struct reader *reader, enum view_id view, int64_t index,
+                                 int64_t from, int64_t to)
 {
 	struct page *page = reader_load(reader, TABLE_LOSS, view, index);
 	int64_t count = 0;
@@ -357,7 +376,8 @@ int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to)
 		if (reader->totals[view].rows[TABLE_LOSS] == 0)
 			continue;
 		struct page_range range = reader_pages(reader, TABLE_LOSS, view, from, to);
-		count += segment_at(reader, view, range.first - 1)->totals.last_loss_end >= MAX(from, 0);
+		count += segment_at(reader, view, range.first - 1)->totals.last_loss_end >=
+		         MAX(from, 0);
 		if (range.first < range.end)
 			count += count_page_losses(reader, view, range.first, from, to);
 		if (range.first + 1 >= range.end)

@@ -5,7 +5,8 @@
 #include "sinks/store/page.h"
 #include "sinks/store/store.h"
 
-struct reader *reader_new(struct session *session, const atomic_bool *cancelled, struct error *error);
+struct reader *reader_new(struct session *session, const atomic_bool *cancelled,
+                          struct error *error);
 void reader_free(struct reader *reader);
 struct session *reader_session(const struct reader *reader);
 
@@ -22,9 +23,11 @@ struct page_range {
 
 /* The pages with that view's rows, for a timed table only those that may be in [from, to]. Tables
  * that no view makes have their page under the first. */
-struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view, int64_t from, int64_t to);
+struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view,
+                               int64_t from, int64_t to);
 /* Pins the page, or returns NULL if it has no rows. */
-struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view, int64_t index);
+struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view,
+                         int64_t index);
 /* Pins the page that has the row with that id, or returns NULL. */
 struct page *reader_find(struct reader *reader, enum table_id table, int64_t id, size_t *row);
 

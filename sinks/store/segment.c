@@ -5,14 +5,20 @@
 int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view)
 {
 	struct record last;
-	return txn_last(txn, view_key(session, RECORD_SEGMENT, view), &last) ? key_field(&last.key, 0, 4) + 1 : 0;
+	return txn_last(txn, view_key(session, RECORD_SEGMENT, view), &last)
+	               ? key_field(&last.key, 0, 4) + 1
+	               : 0;
 }
 
-bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index, struct segment *segment)
+bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index,
+                  struct segment *segment)
 {
-	*segment = (struct segment){ .first_ts = -1, .last = POSITION_START, .is_full = true, .totals = NO_TOTALS };
+	*segment = (struct segment){
+		.first_ts = -1, .last = POSITION_START, .is_full = true, .totals = NO_TOTALS
+	};
 	return index < 0 ||
-	       txn_get_copy(txn, segment_key(session, RECORD_SEGMENT, view, index), segment, sizeof(*segment)) ||
+	       txn_get_copy(txn, segment_key(session, RECORD_SEGMENT, view, index), segment,
+	                    sizeof(*segment)) ||
 	       txn_damaged(txn, "a segment");
 }
 
@@ -30,11 +36,13 @@ static void pack_map(struct packer *packer, const struct map *map, struct buffer
 	buffer_done(&blocks);
 }
 
-static bool unpack_map(struct packer *packer, struct bytes *packed, struct map *map, struct pool *pool)
+static bool unpack_map(struct packer *packer, struct bytes *packed, struct map *map,
+                       struct pool *pool)
 {
 	struct buffer rows = { 0 };
 	struct bytes blocks;
-	bool sound = bytes_take_sized(packed, &blocks) && rows_unpack(packer, map->shape, blocks, &rows, pool);
+	bool sound = bytes_take_sized(packed, &blocks) &&
+	             rows_unpack(packer, map->shape, blocks, &rows, pool);
 	for (size_t at = 0; sound && at < rows.size; at += shape_row_size(map->shape))
 		map_put(map, rows.data + at);
 	buffer_done(&rows);
@@ -42,9 +50,11 @@ static bool unpack_map(struct packer *packer, struct bytes *packed, struct map *
 }
 
 /* For each ledger: | spilled_in, zigzag varint | its entries, sized | its removed keys, sized | */
-void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_ledgers, struct buffer *packed)
+void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_ledgers,
+                     struct buffer *packed)
 {
-	for (const struct ledger *ledger = fold->ledgers; ledger < fold->ledgers + n_ledgers; ledger++) {
+	for (const struct ledger *ledger = fold->ledgers; ledger < fold->ledgers + n_ledgers;
+	     ledger++) {
 		buffer_put_varint(packed, zigzag(ledger->spilled_in));
 		pack_map(packer, &ledger->entries, packed);
 		pack_map(packer, &ledger->removed, packed);
@@ -68,7 +78,8 @@ static void load_checkpoint(struct snapshot *snapshot, enum view_id view, int64_
 		txn_damaged(&snapshot->derived, "a checkpoint");
 }
 
-void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment, struct map *counts)
+void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment,
+                    struct map *counts)
 {
 	_Static_assert(LEDGER_STATS == 0, "the stats are read without the other ledgers");
 	struct ledger stats = { .entries = MAP_OF(stat_count), .removed = MAP_OF(stat_count) };
@@ -82,7 +93,8 @@ void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segmen
 	map_done(&stats.removed);
 }
 
-struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger, const void *entry)
+struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger,
+                          const void *entry)
 {
 	struct key key = key_with(view_key(session, RECORD_SPILLED, fold->view), ledger, 1);
 	for (size_t i = 0; i < fold->ledgers[ledger].entries.shape->n_keys; i++)
@@ -97,17 +109,20 @@ static bool recall(struct fold_source *source, size_t index, void *row, struct p
 	struct txn *txn = &stored->snapshot->derived;
 	struct key prefix = spilled_prefix(stored->snapshot->session, &stored->fold, index, row);
 	struct record version;
-	return txn_seek_back(txn, key_with(prefix, (uint64_t)ledger->spilled_in + 1, 4), prefix.size, &version) &&
+	return txn_seek_back(txn, key_with(prefix, (uint64_t)ledger->spilled_in + 1, 4),
+	                     prefix.size, &version) &&
 	       bytes_size(version.value) > 0 &&
-	       (row_unpack(ledger->entries.shape, version.value, row, pool) || txn_damaged(txn, "a ledger"));
+	       (row_unpack(ledger->entries.shape, version.value, row, pool) ||
+	        txn_damaged(txn, "a ledger"));
 }
 
-void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view, int64_t segment,
-                  enum table_id wanted)
+void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view,
+                  int64_t segment, enum table_id wanted)
 {
 	struct txn *txn = &snapshot->derived;
 	stored->snapshot = snapshot;
-	stored->source = (struct fold_source){ .resolver = snapshot_resolver(snapshot), .recall = recall };
+	stored->source =
+		(struct fold_source){ .resolver = snapshot_resolver(snapshot), .recall = recall };
 	for (size_t i = 0; i < SHEET_COUNT; i++)
 		stored->source.sheets[i] = &snapshot->sheets[i];
 	fold_init(&stored->fold, view, &stored->source, wanted);
@@ -116,11 +131,13 @@ void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum vi
 	stored->after = previous.last;
 	stored->fold.totals = previous.totals;
 	if (segment > 0)
-		load_checkpoint(snapshot, view, segment - 1, stored->fold.ledgers, stored->fold.n_ledgers, &stored->fold.pool);
+		load_checkpoint(snapshot, view, segment - 1, stored->fold.ledgers,
+		                stored->fold.n_ledgers, &stored->fold.pool);
 	fold_resume(&stored->fold, segment == 0);
 }
 
-void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit, struct segment *segment)
+void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
+                 struct segment *segment)
 {
 	struct fold *fold = &stored->fold;
 	const struct view *view = views[fold->view];

@@ -23,7 +23,8 @@ static inline int64_t patch_page(enum table_id table, int64_t row)
 
 int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view);
 /* Segment -1 is the start of the session. */
-bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index, struct segment *segment);
+bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index,
+                  struct segment *segment);
 
 /* A fold with the store as its source. */
 struct stored_fold {
@@ -33,16 +34,21 @@ struct stored_fold {
 	struct position after; /* where it has got to */
 };
 
-/* Sets the fold up as it was when that segment began. Call fold_done() even if the snapshot fails. */
-void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view, int64_t segment,
-                  enum table_id wanted);
+/* Sets the fold up as it was when that segment began. Call fold_done() even if the snapshot fails.
+ */
+void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view,
+                  int64_t segment, enum table_id wanted);
 
 /* Of the fold's first n_ledgers. */
-void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_ledgers, struct buffer *packed);
+void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_ledgers,
+                     struct buffer *packed);
 /* Adds to a map of struct stat_count what the view had counted by the end of a segment. */
-void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment, struct map *counts);
+void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment,
+                    struct map *counts);
 /* Without the segment that ends it. */
-struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger, const void *entry);
+struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger,
+                          const void *entry);
 
 /* Applies up to `limit` facts and ends the segment. Fills in all of `segment` but its totals. */
-void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit, struct segment *segment);
+void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
+                 struct segment *segment);

@@ -35,7 +35,8 @@ static void put_journalled(struct writing *writing, struct key key)
 
 static void put_for_segment(struct writing *writing, enum record_type type)
 {
-	edits_put(writing->edits, segment_key(writing->session, type, writing->fold->view, writing->index),
+	edits_put(writing->edits,
+	          segment_key(writing->session, type, writing->fold->view, writing->index),
 	          buffer_bytes(&writing->packed));
 	writing->packed.size = 0;
 }
@@ -55,15 +56,18 @@ static void write_patches(struct writing *writing, enum table_id table)
 		int64_t page = patch_page(table, rows[first].row);
 		while (end < latest.count && patch_page(table, rows[end].row) == page)
 			end++;
-		rows_pack(writing->packer, &patch_shape, (void *)(rows + first), end - first, &writing->packed);
-		put_journalled(writing, key_with(patches_prefix(writing->session, writing->fold->view, table, page),
+		rows_pack(writing->packer, &patch_shape, (void *)(rows + first), end - first,
+		          &writing->packed);
+		put_journalled(writing, key_with(patches_prefix(writing->session,
+		                                                writing->fold->view, table, page),
 		                                 (uint64_t)writing->index, 4));
 	}
 	free(sorted);
 	map_done(&latest);
 }
 
-static void write_process_facts(struct writing *writing, enum fact_kind kind, const struct buffer *buffer)
+static void write_process_facts(struct writing *writing, enum fact_kind kind,
+                                const struct buffer *buffer)
 {
 	const struct process_fact *facts = (const void *)buffer->data;
 	size_t count = buffer->size / sizeof(*facts);
@@ -71,11 +75,13 @@ static void write_process_facts(struct writing *writing, enum fact_kind kind, co
 	for (size_t done = 0; done < count; done += BLOCK_MAX_ROWS) {
 		size_t size = MIN(count - done, BLOCK_MAX_ROWS);
 		const struct process_fact *last = &facts[done + size - 1];
-		block_pack(writing->packer, &process_fact_shape, (const void *)&facts[done], size, &writing->packed);
+		block_pack(writing->packer, &process_fact_shape, (const void *)&facts[done], size,
+		           &writing->packed);
 		put_journalled(writing, block_key(writing->session, lane, last->ts, last->ordinal));
 		struct lane_span span = { last->ordinal + 1, facts[done].ts, last->ts };
 		buffer_append(&writing->packed, &span, sizeof(span));
-		put_journalled(writing, key_with(lane_key(writing->session, RECORD_RUN, lane), (uint64_t)last->ordinal, 8));
+		put_journalled(writing, key_with(lane_key(writing->session, RECORD_RUN, lane),
+		                                 (uint64_t)last->ordinal, 8));
 	}
 }
 
@@ -85,7 +91,8 @@ static void spill_map(struct writing *writing, size_t ledger, struct map *map, b
 	for (size_t i = 0; i < map->count; i++) {
 		if (with_values)
 			row_pack(map->shape, entries[i], &writing->packed);
-		put_journalled(writing, key_with(spilled_prefix(writing->session, writing->fold, ledger, entries[i]),
+		put_journalled(writing, key_with(spilled_prefix(writing->session, writing->fold,
+		                                                ledger, entries[i]),
 		                                 (uint64_t)writing->index, 4));
 	}
 	free(entries);
@@ -96,7 +103,8 @@ static void spill_large_ledgers(struct writing *writing)
 {
 	for (size_t i = 0; i < writing->fold->n_ledgers; i++) {
 		struct ledger *ledger = &writing->fold->ledgers[i];
-		if (!ledger->spills || ledger->entries.count + ledger->removed.count <= MAX_CARRIED_ENTRIES)
+		if (!ledger->spills ||
+		    ledger->entries.count + ledger->removed.count <= MAX_CARRIED_ENTRIES)
 			continue;
 		/* A key that was removed and added again is in both, and the entry must win. */
 		spill_map(writing, i, &ledger->removed, false);
@@ -105,11 +113,15 @@ static void spill_large_ledgers(struct writing *writing)
 	}
 }
 
-bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment, struct buffer *edits)
+bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment,
+                   struct buffer *edits)
 {
 	struct fold *fold = &stored->fold;
-	struct writing writing = { .fold = fold, .packer = &stored->snapshot->packer,
-		                   .session = stored->snapshot->session, .index = index, .edits = edits };
+	struct writing writing = { .fold = fold,
+		                   .packer = &stored->snapshot->packer,
+		                   .session = stored->snapshot->session,
+		                   .index = index,
+		                   .edits = edits };
 	for (size_t table = 0; table < VIEW_TABLE_COUNT; table++)
 		write_patches(&writing, (enum table_id)table);
 	write_process_facts(&writing, FACT_PROCESS_START, &fold->process_facts[0]);
@@ -117,7 +129,8 @@ bool write_segment(struct stored_fold *stored, int64_t index, struct segment *se
 	/* Nothing starts from the end of a segment that is not full; only its stats are wanted. */
 	if (segment->is_full)
 		spill_large_ledgers(&writing);
-	pack_checkpoint(writing.packer, fold, segment->is_full ? fold->n_ledgers : LEDGER_STATS + 1, &writing.packed);
+	pack_checkpoint(writing.packer, fold, segment->is_full ? fold->n_ledgers : LEDGER_STATS + 1,
+	                &writing.packed);
 	put_for_segment(&writing, RECORD_CHECKPOINT);
 
 	buffer_put_varint(&writing.packed, writing.journal.size);
@@ -133,12 +146,14 @@ bool write_segment(struct stored_fold *stored, int64_t index, struct segment *se
 
 bool undo_segment(struct snapshot *snapshot, enum view_id view, int64_t index, struct buffer *edits)
 {
-	static const enum record_type own_records[] = { RECORD_JOURNAL, RECORD_CHECKPOINT, RECORD_SEGMENT };
+	static const enum record_type own_records[] = { RECORD_JOURNAL, RECORD_CHECKPOINT,
+		                                        RECORD_SEGMENT };
 	struct bytes packed;
 	uint64_t size = 0;
 	const uint8_t *journal = NULL;
 	arena_reset(&snapshot->packer.scratch);
-	if (txn_get(&snapshot->derived, segment_key(snapshot->session, RECORD_JOURNAL, view, index), &packed) &&
+	if (txn_get(&snapshot->derived, segment_key(snapshot->session, RECORD_JOURNAL, view, index),
+	            &packed) &&
 	    bytes_take_varint(&packed, &size))
 		journal = unpack_bytes(&snapshot->packer, &packed, size, &snapshot->packer.scratch);
 	if (!journal)

@@ -5,5 +5,7 @@
 
 /* Each returns true if the edits change something that folds read: a spilled ledger, or the facts
  * about processes. They must then be committed before folding goes on. */
-bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment, struct buffer *edits);
-bool undo_segment(struct snapshot *snapshot, enum view_id view, int64_t index, struct buffer *edits);
+bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment,
+                   struct buffer *edits);
+bool undo_segment(struct snapshot *snapshot, enum view_id view, int64_t index,
+                  struct buffer *edits);

@@ -7,7 +7,8 @@ static void load_lanes(struct snapshot *snapshot)
 	struct record record = { 0 };
 	while (txn_next(&snapshot->facts, record_key(snapshot->session, RECORD_LANE), &record)) {
 		struct lane_info info = { .lane = (uint32_t)key_field(&record.key, 0, 4) };
-		if (lane_kind(info.lane) < FACT_KIND_COUNT && bytes_take_copy(&record.value, &info.span, sizeof(info.span)))
+		if (lane_kind(info.lane) < FACT_KIND_COUNT &&
+		    bytes_take_copy(&record.value, &info.span, sizeof(info.span)))
 			*ARRAY_PUSH(snapshot->lanes, snapshot->n_lanes) = info;
 		else
 			txn_damaged(&snapshot->facts, "a lane");
@@ -19,7 +20,8 @@ static void load_sheet(struct snapshot *snapshot, enum sheet which)
 	struct chunk *sheet = &snapshot->sheets[which];
 	struct buffer rows = { 0 };
 	struct bytes packed;
-	if (txn_get(&snapshot->facts, key_with(record_key(snapshot->session, RECORD_SHEET), which, 1), &packed) &&
+	if (txn_get(&snapshot->facts,
+	            key_with(record_key(snapshot->session, RECORD_SHEET), which, 1), &packed) &&
 	    !rows_unpack(&snapshot->packer, sheet_shapes[which], packed, &rows, &sheet->pool))
 		txn_damaged(&snapshot->facts, "a sheet");
 	buffer_reserve(&rows, 0);
@@ -27,7 +29,8 @@ static void load_sheet(struct snapshot *snapshot, enum sheet which)
 	sheet->count = rows.size / shape_row_size(sheet_shapes[which]);
 }
 
-int snapshot_open(struct snapshot *snapshot, struct MDB_env *environment, uint32_t session, struct error *error)
+int snapshot_open(struct snapshot *snapshot, struct MDB_env *environment, uint32_t session,
+                  struct error *error)
 {
 	snapshot->environment = environment;
 	snapshot->session = session;
@@ -72,7 +75,8 @@ void snapshot_close(struct snapshot *snapshot)
 static const struct text *resolve(void *context, int64_t key, struct pool *pool)
 {
 	struct snapshot *snapshot = context;
-	struct key record = key_with(record_key(snapshot->session, RECORD_DEFINITION), (uint64_t)key, 8);
+	struct key record =
+		key_with(record_key(snapshot->session, RECORD_DEFINITION), (uint64_t)key, 8);
 	struct bytes text;
 	return txn_get(&snapshot->facts, record, &text) ? pool_add(pool, text) : NULL;
 }

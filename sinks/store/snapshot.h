@@ -25,7 +25,8 @@ struct snapshot {
 };
 
 /* Zero the snapshot first. Close it whether or not this fails. */
-int snapshot_open(struct snapshot *snapshot, struct MDB_env *environment, uint32_t session, struct error *error);
+int snapshot_open(struct snapshot *snapshot, struct MDB_env *environment, uint32_t session,
+                  struct error *error);
 /* Catches up with what sweeps have committed since. */
 int snapshot_refresh_derived(struct snapshot *snapshot);
 /* Ends its transactions, and begins new ones: only for a session that no longer changes. */

@@ -43,9 +43,12 @@ static void check_format(struct txn *txn)
 	if (txn_get_copy(txn, key, &format, sizeof(format))) {
 		if (format != STORE_FORMAT)
 			error_set(txn->error, -EPROTO,
-			          "the store has format %" PRIu32 ", and this gtraced reads format %d", format, STORE_FORMAT);
+			          "the store has format %" PRIu32
+			          ", and this gtraced reads format %d",
+			          format, STORE_FORMAT);
 	} else if (txn_seek(txn, key_with((struct key){ 0 }, 0, 1), 0, &any)) {
-		error_set(txn->error, -EPROTO, "the folder holds a database that is not a gtrace store");
+		error_set(txn->error, -EPROTO,
+		          "the folder holds a database that is not a gtrace store");
 	} else {
 		txn_put(txn, key, bytes_of(&format, sizeof(format)));
 	}
@@ -58,8 +61,10 @@ static int load_catalog(struct store *store, struct error *error)
 	check_format(&txn);
 	struct record record = { 0 };
 	while (txn_next(&txn, record_key(CATALOG, RECORD_SESSION), &record)) {
-		struct session *session = add_session(store, (uint32_t)key_field(&record.key, 0, 4));
-		if (!row_unpack(&session_record_shape, record.value, &session->record, &session->pool) ||
+		struct session *session =
+			add_session(store, (uint32_t)key_field(&record.key, 0, 4));
+		if (!row_unpack(&session_record_shape, record.value, &session->record,
+		                &session->pool) ||
 		    (uint64_t)session->record.state > SESSION_REMOVING)
 			txn_damaged(&txn, "the list of sessions");
 		if (session->record.state == SESSION_LIVE)
@@ -140,7 +145,8 @@ static struct session *find_by_name(const struct store *store, struct bytes name
 {
 	for (size_t i = 0; i < store->n_sessions; i++) {
 		struct bytes other = text_bytes(store->sessions[i]->record.name);
-		if (bytes_size(other) == bytes_size(name) && memcmp(other.at, name.at, bytes_size(name)) == 0)
+		if (bytes_size(other) == bytes_size(name) &&
+		    memcmp(other.at, name.at, bytes_size(name)) == 0)
 			return store->sessions[i];
 	}
 	return NULL;
@@ -168,21 +174,26 @@ struct session *store_create_session(struct store *store, const struct session_r
 	struct session *session = NULL;
 	buffer_printf(&name, "%.*s", TEXT_PRINTF(record->name));
 	pthread_mutex_lock(&store->lock);
-	for (unsigned number = 2; may_rename && find_by_name(store, buffer_bytes(&name)); number++) {
+	for (unsigned number = 2; may_rename && find_by_name(store, buffer_bytes(&name));
+	     number++) {
 		name.size = 0;
 		buffer_printf(&name, "%.*s-%u", TEXT_PRINTF(record->name), number);
 	}
 	if (!find_by_name(store, buffer_bytes(&name))) {
 		session = session_retain(add_session(store, store->last_id + 1));
-		session->record = (struct session_record){ .name = pool_add(&session->pool, buffer_bytes(&name)),
-			                                   .started = unix_time_ns(),
-			                                   .origin = pool_add_text(&session->pool, record->origin),
-			                                   .labels = pool_add_text(&session->pool, record->labels) };
+		session->record = (struct session_record){
+			.name = pool_add(&session->pool, buffer_bytes(&name)),
+			.started = unix_time_ns(),
+			.origin = pool_add_text(&session->pool, record->origin),
+			.labels = pool_add_text(&session->pool, record->labels)
+		};
 	}
 	pthread_mutex_unlock(&store->lock);
 	buffer_done(&name);
 	if (!session)
-		error_set(error, -EEXIST, "there is a session named '%.*s' already; choose another name, or remove it with `rm`",
+		error_set(error, -EEXIST,
+		          "there is a session named '%.*s' already; choose another name, or remove "
+		          "it with `rm`",
 		          TEXT_PRINTF(record->name));
 	return session;
 }
@@ -194,13 +205,15 @@ static struct session *find_default(const struct store *store, struct error *err
 		if (store->sessions[i]->record.state != SESSION_LIVE)
 			continue;
 		if (live) {
-			error_set(error, -EINVAL, "several sessions are live; choose one with --session");
+			error_set(error, -EINVAL,
+			          "several sessions are live; choose one with --session");
 			return NULL;
 		}
 		live = store->sessions[i];
 	}
 	if (store->n_sessions == 0) {
-		error_set(error, -ENOENT, "the store has no sessions yet; add one with `gtracectl ingest FILE`");
+		error_set(error, -ENOENT,
+		          "the store has no sessions yet; add one with `gtracectl ingest FILE`");
 		return NULL;
 	}
 	return live ? live : store->sessions[store->n_sessions - 1];
@@ -209,12 +222,14 @@ static struct session *find_default(const struct store *store, struct error *err
 struct session *store_find_session(struct store *store, const char *name, struct error *error)
 {
 	pthread_mutex_lock(&store->lock);
-	struct session *session = name ? find_by_name(store, bytes_of(name, strlen(name))) : find_default(store, error);
+	struct session *session = name ? find_by_name(store, bytes_of(name, strlen(name)))
+	                               : find_default(store, error);
 	if (session)
 		session_retain(session);
 	pthread_mutex_unlock(&store->lock);
 	if (!session && name)
-		error_set(error, -ENOENT, "there is no session named '%s'; `gtracectl sessions` lists them", name);
+		error_set(error, -ENOENT,
+		          "there is no session named '%s'; `gtracectl sessions` lists them", name);
 	return session;
 }
 

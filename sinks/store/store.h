@@ -7,7 +7,13 @@
 #include "sinks/store/writer.h"
 
 /* These values are stored. */
-enum session_state { SESSION_LIVE, SESSION_COMPLETE, SESSION_INTERRUPTED, SESSION_FAILED, SESSION_REMOVING };
+enum session_state {
+	SESSION_LIVE,
+	SESSION_COMPLETE,
+	SESSION_INTERRUPTED,
+	SESSION_FAILED,
+	SESSION_REMOVING
+};
 
 /* clang-format off */
 #define SESSION_RECORD_COLUMNS(X) \
@@ -30,7 +36,8 @@ struct session {
 	atomic_uint references;
 	atomic_bool is_removed;
 	atomic_bool is_erased; /* the removal has been committed */
-	atomic_bool is_settled; /* it has ended and been swept to the end, so nothing in it changes */
+	atomic_bool
+		is_settled; /* it has ended and been swept to the end, so nothing in it changes */
 
 	/* Under the store's lock. */
 	struct session_record record;
@@ -39,7 +46,8 @@ struct session {
 	/* Under sweep_lock. */
 	pthread_mutex_t sweep_lock;
 	struct channel sweeps;
-	int64_t calm_at_facts, calm_at_time; /* after late facts, background sweeps wait for either */
+	int64_t calm_at_facts,
+		calm_at_time; /* after late facts, background sweeps wait for either */
 };
 
 struct store {

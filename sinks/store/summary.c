@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT], struct totals totals[VIEW_COUNT])
+void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT],
+                 struct totals totals[VIEW_COUNT])
 {
 	for (enum view_id view = 0; view < VIEW_COUNT; view++) {
 		struct segment last;
@@ -47,8 +48,10 @@ struct page *make_stats_page(struct snapshot *snapshot, const int64_t n_segments
 		for (size_t i = 0; i < counts.count; i++) {
 			const struct stat_count *count = sorted[i];
 			if (count->name_hash == name_hash)
-				*ARRAY_PUSH(rows, n_rows) = (struct stats_row){ &info->name, count->idx, &info->severity,
-					                                        TEXT("analysis"), count->value, &info->description };
+				*ARRAY_PUSH(rows, n_rows) =
+					(struct stats_row){ &info->name,     count->idx,
+					                    &info->severity, TEXT("analysis"),
+					                    count->value,    &info->description };
 		}
 	}
 	struct page *page = copy_page(TABLE_STATS, rows, n_rows);
@@ -68,7 +71,8 @@ struct session_summary session_summarize(struct session *session)
 	load_totals(&txn, session->id, n_segments, totals);
 	txn_abort(&txn);
 	struct trace_bounds_row bounds = bounds_of(totals);
-	struct session_summary summary = { bounds.end_ts > 0 ? bounds.end_ts - bounds.start_ts : NULL_INT,
+	struct session_summary summary = { bounds.end_ts > 0 ? bounds.end_ts - bounds.start_ts
+		                                             : NULL_INT,
 		                           session_describe(session).losses };
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		if (view != VIEW_LOSSES)

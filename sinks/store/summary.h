@@ -4,7 +4,8 @@
 #include "sinks/store/page.h"
 #include "sinks/store/store.h"
 
-void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT], struct totals totals[VIEW_COUNT]);
+void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT],
+                 struct totals totals[VIEW_COUNT]);
 struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT]);
 struct page *make_stats_page(struct snapshot *snapshot, const int64_t n_segments[VIEW_COUNT]);
 

@@ -8,13 +8,15 @@
 #define THE_END INT64_MAX
 #define NOTHING_NEW INT64_MAX
 
-/* A segment is longer the more state its checkpoint has to carry, up to what a replay should hold. */
+/* A segment is longer the more state its checkpoint has to carry, up to what a replay should hold.
+ */
 #define FACTS_PER_CARRIED_ENTRY 32
 #define MAX_SEGMENT_STRETCH 4
 #define MAX_PENDING_EDITS MIB
 
 /* Sweeping behind a file whose CPUs come one after another is wasted each time that the next one
- * starts. So after waste, background sweeps wait for this many times as many facts, or this long. */
+ * starts. So after waste, background sweeps wait for this many times as many facts, or this long.
+ */
 #define CALM_FACTOR 16
 #define CALM_NS (30 * NS_PER_SECOND)
 
@@ -52,7 +54,8 @@ static void put_marker(struct sweep *sweep, int64_t until)
 	buffer_done(&marker);
 }
 
-static int64_t earliest_unseen(struct snapshot *snapshot, const struct lane_info *info, uint64_t seen)
+static int64_t earliest_unseen(struct snapshot *snapshot, const struct lane_info *info,
+                               uint64_t seen)
 {
 	if (seen == 0)
 		return info->span.first_ts;
@@ -76,16 +79,19 @@ static void find_new_facts(struct sweep *sweep)
 	sweep->swept_until = unzigzag(until);
 	for (size_t kind = 0; kind < FACT_KIND_COUNT; kind++)
 		sweep->earliest_new[kind] = NOTHING_NEW;
-	for (const struct lane_info *info = snapshot->lanes; info < snapshot->lanes + snapshot->n_lanes; info++) {
+	for (const struct lane_info *info = snapshot->lanes;
+	     info < snapshot->lanes + snapshot->n_lanes; info++) {
 		struct bytes rest = marker;
 		uint64_t lane;
 		uint64_t seen = 0;
-		if (bytes_take_varint(&rest, &lane) && lane == info->lane && bytes_take_varint(&rest, &seen))
+		if (bytes_take_varint(&rest, &lane) && lane == info->lane &&
+		    bytes_take_varint(&rest, &seen))
 			marker = rest;
 		int64_t *earliest = &sweep->earliest_new[lane_kind(info->lane)];
 		/* One less, to tell a fact at the last time there is from none. */
 		if ((int64_t)seen < info->span.count)
-			*earliest = MIN(*earliest, MIN(earliest_unseen(snapshot, info, seen), NOTHING_NEW - 1));
+			*earliest = MIN(*earliest, MIN(earliest_unseen(snapshot, info, seen),
+			                               NOTHING_NEW - 1));
 	}
 }
 
@@ -111,7 +117,8 @@ static int64_t plan(struct sweep *sweep)
 		int64_t from = changed_from(sweep, (enum view_id)id);
 		int64_t kept = count_segments(txn, sweep->session->id, (enum view_id)id);
 		sweep->views[id].n_stored = kept;
-		sweep->views[id].has_work = from != NOTHING_NEW || sweep->swept_until < sweep->until;
+		sweep->views[id].has_work =
+			from != NOTHING_NEW || sweep->swept_until < sweep->until;
 		struct segment last;
 		while (sweep->views[id].has_work && kept > 0 &&
 		       load_segment(txn, sweep->session->id, (enum view_id)id, kept - 1, &last) &&
@@ -161,8 +168,10 @@ static void commit_and_refresh(struct sweep *sweep)
 static void undo_stale_segments(struct sweep *sweep)
 {
 	for (size_t id = VIEW_COUNT; id-- > 0;) {
-		for (int64_t index = sweep->views[id].n_stored; index-- > sweep->views[id].n_kept;) {
-			sweep->must_commit |= undo_segment(sweep->snapshot, (enum view_id)id, index, &sweep->edits);
+		for (int64_t index = sweep->views[id].n_stored;
+		     index-- > sweep->views[id].n_kept;) {
+			sweep->must_commit |= undo_segment(sweep->snapshot, (enum view_id)id, index,
+			                                   &sweep->edits);
 			if (sweep->edits.size > MAX_PENDING_EDITS)
 				send_edits(sweep);
 		}
@@ -176,7 +185,8 @@ static int64_t segment_length(const struct fold *fold)
 	size_t carried = 0;
 	for (size_t i = 0; i < fold->n_ledgers; i++)
 		carried += fold->ledgers[i].entries.count;
-	return MIN(MAX((int64_t)carried * FACTS_PER_CARRIED_ENTRY, least), least * MAX_SEGMENT_STRETCH);
+	return MIN(MAX((int64_t)carried * FACTS_PER_CARRIED_ENTRY, least),
+	           least * MAX_SEGMENT_STRETCH);
 }
 
 static bool has_just_spilled(const struct fold *fold, int64_t segment)
@@ -195,15 +205,20 @@ static void sweep_view(struct sweep *sweep, enum view_id id)
 	int64_t index = sweep->views[id].n_kept;
 	struct stored_fold stored;
 	restore_fold(&stored, sweep->snapshot, id, index, SWEEP);
-	struct merge_request request = { .kinds = view->kinds, .mentioning_kinds = view->mentioning_kinds,
-		                         .after = stored.after, .until = POSITION_AT_END_OF(sweep->until) };
+	struct merge_request request = { .kinds = view->kinds,
+		                         .mentioning_kinds = view->mentioning_kinds,
+		                         .after = stored.after,
+		                         .until = POSITION_AT_END_OF(sweep->until) };
 	struct merge merge;
 	merge_open(&merge, sweep->snapshot, &request);
-	for (struct segment segment = { .is_full = true }; segment.is_full && may_go_on(sweep); index++) {
+	for (struct segment segment = { .is_full = true }; segment.is_full && may_go_on(sweep);
+	     index++) {
 		run_segment(&stored, &merge, segment_length(&stored.fold), &segment);
 		/* The first holds the entities that exist before any fact. */
 		if (segment.n_facts > 0 || index == 0)
-			sweep->must_commit |= write_segment(&stored, index, &segment, &sweep->edits) && id == VIEW_SCHED;
+			sweep->must_commit |=
+				write_segment(&stored, index, &segment, &sweep->edits) &&
+				id == VIEW_SCHED;
 		fold_next_segment(&stored.fold);
 		if (has_just_spilled(&stored.fold, index)) {
 			merge_close(&merge);
@@ -240,10 +255,12 @@ static bool begin(struct sweep *sweep, struct error *error)
 	return may_go_on(sweep);
 }
 
-int open_swept_snapshot(struct session *session, struct snapshot *snapshot, const atomic_bool *cancelled,
-                        struct error *error)
+int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
+                        const atomic_bool *cancelled, struct error *error)
 {
-	struct sweep sweep = { .session = session, .snapshot = snapshot, .cancelled = cancelled, .until = THE_END };
+	struct sweep sweep = {
+		.session = session, .snapshot = snapshot, .cancelled = cancelled, .until = THE_END
+	};
 	if (session->is_settled) {
 		snapshot_open(snapshot, session->store->environment, session->id, error);
 		may_go_on(&sweep);
@@ -284,8 +301,10 @@ static void sweep_behind_source(struct session *session, int64_t settled_ts)
 {
 	struct error error = { 0 };
 	struct snapshot snapshot = { 0 };
-	struct sweep sweep = { .session = session, .snapshot = &snapshot,
-		               .cancelled = &session->store->is_closing, .until = settled_ts - 1 };
+	struct sweep sweep = { .session = session,
+		               .snapshot = &snapshot,
+		               .cancelled = &session->store->is_closing,
+		               .until = settled_ts - 1 };
 	pthread_mutex_lock(&session->sweep_lock);
 	if (!session->is_settled && begin(&sweep, &error)) {
 		int64_t wasted = plan(&sweep);

@@ -5,9 +5,10 @@
 #include "sinks/store/snapshot.h"
 #include "sinks/store/store.h"
 
-/* Opens a snapshot in which every fact has been swept, and all is on disk. Close it even on failure. */
-int open_swept_snapshot(struct session *session, struct snapshot *snapshot, const atomic_bool *cancelled,
-                        struct error *error);
+/* Opens a snapshot in which every fact has been swept, and all is on disk. Close it even on
+ * failure. */
+int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
+                        const atomic_bool *cancelled, struct error *error);
 
 /* The store's sweeper thread. It trails the sources, so that a query finds little left to do. */
 void *sweep_in_background(void *store);

@@ -149,7 +149,8 @@ bool txn_get(struct txn *txn, struct key key, struct bytes *value)
 bool txn_get_copy(struct txn *txn, struct key key, void *value, size_t size)
 {
 	struct bytes stored;
-	return txn_get(txn, key, &stored) && (bytes_take_copy(&stored, value, size) || txn_damaged(txn, "a record"));
+	return txn_get(txn, key, &stored) &&
+	       (bytes_take_copy(&stored, value, size) || txn_damaged(txn, "a record"));
 }
 
 static bool has_prefix(MDB_val key, const struct key *prefix, size_t size)
@@ -191,7 +192,8 @@ bool txn_last(struct txn *txn, struct key prefix, struct record *record)
 
 bool txn_next(struct txn *txn, struct key prefix, struct record *record)
 {
-	return txn_seek(txn, record->key.size ? key_with(record->key, 0, 1) : prefix, prefix.size, record);
+	return txn_seek(txn, record->key.size ? key_with(record->key, 0, 1) : prefix, prefix.size,
+	                record);
 }
 
 static void delete_here(struct txn *txn, MDB_val key, MDB_val value)
@@ -216,7 +218,8 @@ size_t txn_delete_prefix(struct txn *txn, struct key prefix, size_t limit)
 	for (; count < limit; count++) {
 		MDB_val key = val_of(&prefix);
 		MDB_val value;
-		if (!move(txn, &key, &value, MDB_SET_RANGE) || !has_prefix(key, &prefix, prefix.size))
+		if (!move(txn, &key, &value, MDB_SET_RANGE) ||
+		    !has_prefix(key, &prefix, prefix.size))
 			break;
 		delete_here(txn, key, value);
 	}

@@ -11,7 +11,10 @@
 #define MAX_UNCOMMITTED (8 * MIB)
 #define ERASED_PER_COMMIT 16384
 
-enum { EDIT_DELETE, EDIT_PUT };
+enum {
+	EDIT_DELETE,
+	EDIT_PUT
+};
 
 struct job {
 	STAILQ_ENTRY(job) link;
@@ -105,14 +108,17 @@ static void apply(struct writer *writer, const struct job *job)
 	}
 	apply_edits(txn, buffer_bytes(&job->edits));
 	if (job->erases)
-		outcome->erased = txn_delete_prefix(txn, session_prefix(session), ERASED_PER_COMMIT) < ERASED_PER_COMMIT;
+		outcome->erased = txn_delete_prefix(txn, session_prefix(session),
+		                                    ERASED_PER_COMMIT) < ERASED_PER_COMMIT;
 	outcome->growth += txn->growth - before;
 }
 
 /* Adds in all that the transaction does for the session. */
-static void update_record(const struct writer *writer, const struct session *session, struct session_record *record)
+static void update_record(const struct writer *writer, const struct session *session,
+                          struct session_record *record)
 {
-	for (const struct outcome *outcome = writer->outcomes; outcome < writer->outcomes + writer->n_outcomes; outcome++) {
+	for (const struct outcome *outcome = writer->outcomes;
+	     outcome < writer->outcomes + writer->n_outcomes; outcome++) {
 		if (outcome->channel->session != session)
 			continue;
 		record->stored_bytes += outcome->growth;
@@ -127,7 +133,8 @@ static void update_record(const struct writer *writer, const struct session *ses
 static bool is_first_of_its_session(const struct writer *writer, size_t index)
 {
 	for (size_t i = 0; i < index; i++)
-		if (writer->outcomes[i].channel->session == writer->outcomes[index].channel->session)
+		if (writer->outcomes[i].channel->session ==
+		    writer->outcomes[index].channel->session)
 			return false;
 	return true;
 }
@@ -211,7 +218,8 @@ static void *run(void *argument)
 	struct writer *writer = argument;
 	pthread_setname_np(pthread_self(), "writer");
 	pthread_mutex_lock(&writer->lock);
-	/* Each round ends at the job that was last when it began, so that no request waits on later ones. */
+	/* Each round ends at the job that was last when it began, so that no request waits on later
+	 * ones. */
 	for (uint64_t round_end = 0;;) {
 		if (round_end <= writer->n_committed && writer->commit_wanted > writer->n_committed)
 			round_end = writer->commit_wanted;
@@ -322,7 +330,9 @@ int channel_sync(struct channel *channel, struct error *error)
 int channel_check(struct channel *channel, struct error *error)
 {
 	struct writer *writer = lock_writer(channel);
-	int r = channel->error.code < 0 ? error_set(error, channel->error.code, "%s", channel->error.message) : 0;
+	int r = channel->error.code < 0
+	                ? error_set(error, channel->error.code, "%s", channel->error.message)
+	                : 0;
 	pthread_mutex_unlock(&writer->lock);
 	return r;
 }
