@@ -16,17 +16,21 @@ bool control_string_is(const msgpack_object *object, const char *string)
 	       memcmp(object->via.str.ptr, string, object->via.str.size) == 0;
 }
 
-const msgpack_object *control_get(const msgpack_object *map, const char *key,
-                                  msgpack_object_type type)
+const msgpack_object *control_find(const msgpack_object *map, const char *key)
 {
 	if (!map || map->type != MSGPACK_OBJECT_MAP)
 		return NULL;
-	for (uint32_t i = 0; i < map->via.map.size; i++) {
-		const msgpack_object_kv *entry = &map->via.map.ptr[i];
-		if (control_string_is(&entry->key, key))
-			return entry->val.type == type ? &entry->val : NULL;
-	}
+	for (uint32_t i = 0; i < map->via.map.size; i++)
+		if (control_string_is(&map->via.map.ptr[i].key, key))
+			return &map->via.map.ptr[i].val;
 	return NULL;
+}
+
+const msgpack_object *control_get(const msgpack_object *map, const char *key,
+                                  msgpack_object_type type)
+{
+	const msgpack_object *value = control_find(map, key);
+	return value && value->type == type ? value : NULL;
 }
 
 static char *under_variable(const char *variable, const char *suffix)

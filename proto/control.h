@@ -8,17 +8,15 @@
 #define CONTROL_MAX_REQUEST ((size_t)4 << 20)
 #define CONTROL_SYSTEM_SOCKET "/run/gtrace/control.sock"
 
-enum control_message_type {
-	CONTROL_REQUEST,
-	CONTROL_RESPONSE,
-	CONTROL_NOTIFICATION
-};
+enum control_message_type { CONTROL_REQUEST, CONTROL_RESPONSE, CONTROL_NOTIFICATION };
 
 void control_pack_string(msgpack_packer *packer, const char *string);
 
 bool control_string_is(const msgpack_object *object, const char *string);
 
-/* The value under `key`, if `map` is a map that has one of that type. Borrowed from the map. */
+/* The value under `key`, if `map` is a map that has one. Borrowed from the map. */
+const msgpack_object *control_find(const msgpack_object *map, const char *key);
+/* Likewise, if it is of that type. */
 const msgpack_object *control_get(const msgpack_object *map, const char *key,
                                   msgpack_object_type type);
 

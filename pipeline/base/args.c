@@ -43,7 +43,7 @@ void args_put_text(struct buffer *args, struct bytes key, const struct text *val
 static bool resolve(struct bytes *text, const struct resolver *resolver, struct pool *pool)
 {
 	int64_t key;
-	if (!pending_text_key(*text, &key))
+	if (!resolver || !pending_text_key(*text, &key))
 		return true;
 	const struct text *definition = resolver->resolve(resolver->context, key, pool);
 	*text = text_bytes(definition);

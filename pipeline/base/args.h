@@ -6,13 +6,7 @@
 
 #include "pipeline/base/shape.h"
 
-enum arg_type {
-	ARG_NULL,
-	ARG_INT,
-	ARG_UINT,
-	ARG_REAL,
-	ARG_STRING
-};
+enum arg_type { ARG_NULL, ARG_INT, ARG_UINT, ARG_REAL, ARG_STRING };
 
 struct arg {
 	struct bytes key;
@@ -31,7 +25,7 @@ void args_put_real(struct buffer *args, struct bytes key, double value);
 void args_put_string(struct buffer *args, struct bytes key, struct bytes value);
 void args_put_text(struct buffer *args, struct bytes key, const struct text *value);
 
-/* Takes the next arg, with any pending texts in it resolved into `pool`. */
+/* Takes the next arg, with any pending texts in it resolved into `pool` if there is a resolver. */
 bool args_take(struct bytes *args, struct arg *arg, const struct resolver *resolver,
                struct pool *pool);
 

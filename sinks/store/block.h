@@ -49,8 +49,4 @@ void rows_pack(struct packer *packer, const struct shape *shape, const union cel
 bool rows_unpack(struct packer *packer, const struct shape *shape, struct bytes packed,
                  struct buffer *rows, struct pool *pool);
 
-enum {
-	SYMBOL_PREDICTED,
-	SYMBOL_NEW,
-	FIRST_INDEX_SYMBOL
-};
+enum { SYMBOL_PREDICTED, SYMBOL_NEW, FIRST_INDEX_SYMBOL };

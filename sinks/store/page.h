@@ -16,6 +16,7 @@ struct page {
 	size_t size; /* bytes */
 	/* The reader's. */
 	unsigned pins;
+	uint64_t times_filtered;
 	uint64_t last_used;
 };
 

@@ -70,6 +70,11 @@ struct session *reader_session(const struct reader *reader)
 	return reader->session;
 }
 
+bool reader_has_failed(const struct reader *reader)
+{
+	return reader->error->code < 0;
+}
+
 int reader_begin(struct reader *reader)
 {
 	if (reader->is_settled)

@@ -9,6 +9,7 @@ struct reader *reader_new(struct session *session, const atomic_bool *cancelled,
                           struct error *error);
 void reader_free(struct reader *reader);
 struct session *reader_session(const struct reader *reader);
+bool reader_has_failed(const struct reader *reader);
 
 /* Reads between these two see the session as of one moment, with all that is committed by then. */
 int reader_begin(struct reader *reader);

@@ -219,17 +219,18 @@ static struct session *find_default(const struct store *store, struct error *err
 	return live ? live : store->sessions[store->n_sessions - 1];
 }
 
-struct session *store_find_session(struct store *store, const char *name, struct error *error)
+struct session *store_find_session(struct store *store, const struct bytes *name,
+                                   struct error *error)
 {
 	pthread_mutex_lock(&store->lock);
-	struct session *session = name ? find_by_name(store, bytes_of(name, strlen(name)))
-	                               : find_default(store, error);
+	struct session *session = name ? find_by_name(store, *name) : find_default(store, error);
 	if (session)
 		session_retain(session);
 	pthread_mutex_unlock(&store->lock);
 	if (!session && name)
 		error_set(error, -ENOENT,
-		          "there is no session named '%s'; `gtracectl sessions` lists them", name);
+		          "there is no session named '%.*s'; `gtracectl sessions` lists them",
+		          (int)bytes_size(*name), name->at);
 	return session;
 }
 
@@ -241,6 +242,21 @@ struct session **store_list_sessions(struct store *store, size_t *count)
 		sessions[*count] = session_retain(store->sessions[*count]);
 	pthread_mutex_unlock(&store->lock);
 	return sessions;
+}
+
+size_t store_count_sessions(struct store *store)
+{
+	pthread_mutex_lock(&store->lock);
+	size_t count = store->n_sessions;
+	pthread_mutex_unlock(&store->lock);
+	return count;
+}
+
+const char *session_state_name(enum session_state state)
+{
+	static const char *const names[] = { "live", "complete", "interrupted", "failed",
+		                             "removing" };
+	return names[state];
 }
 
 struct session_record session_describe(struct session *session)

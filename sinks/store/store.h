@@ -76,10 +76,14 @@ void store_close(struct store *store);
 struct session *store_create_session(struct store *store, const struct session_record *record,
                                      bool may_rename, struct error *error);
 /* With no name: the only live session, else the newest. */
-struct session *store_find_session(struct store *store, const char *name, struct error *error);
+struct session *store_find_session(struct store *store, const struct bytes *name,
+                                   struct error *error);
 /* Oldest first, in an array to free. */
 struct session **store_list_sessions(struct store *store, size_t *count);
 
+size_t store_count_sessions(struct store *store);
+
+const char *session_state_name(enum session_state state);
 struct session *session_retain(struct session *session);
 void session_release(struct session *session);
 

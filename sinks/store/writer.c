@@ -11,10 +11,7 @@
 #define MAX_UNCOMMITTED (8 * MIB)
 #define ERASED_PER_COMMIT 16384
 
-enum {
-	EDIT_DELETE,
-	EDIT_PUT
-};
+enum { EDIT_DELETE, EDIT_PUT };
 
 struct job {
 	STAILQ_ENTRY(job) link;

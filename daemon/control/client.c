@@ -1,0 +1,379 @@
+#include "daemon/control/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/control/measure.h"
+#include "daemon/log.h"
+
+#define MAX_CLIENTS 256
+#define MAX_WAITING_REQUESTS 64
+#define READ_SIZE (64 * KIB)
+/* For a last answer to a client that is not reading it. */
+#define STOP_GRACE_MS 2000
+#define KEPT_WHEN_IDLE (8 * MIB)
+
+struct request {
+	STAILQ_ENTRY(request) link;
+	uint32_t id;
+	int descriptor;
+	bool is_cancelled;
+	const char *refusal; /* instead of a message: why the connection ends here */
+	struct buffer bytes;
+	msgpack_unpacked message; /* points into the bytes */
+};
+
+struct client {
+	/* The loop's. */
+	LIST_ENTRY(client) link;
+	uv_pipe_t pipe;
+	uv_async_t wake; /* when a request has been served, or the thread has ended */
+	uv_timer_t grace;
+	int open_handles;
+	struct buffer input;
+	bool is_paused;
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t has_work;
+	STAILQ_HEAD(, request) requests; /* the first is being served */
+	size_t n_requests;
+	size_t requests_size;
+	bool takes_no_more;
+	bool has_ended;
+
+	struct caller caller;
+};
+
+static void request_free(struct request *request)
+{
+	if (request->descriptor >= 0)
+		close(request->descriptor);
+	msgpack_unpacked_destroy(&request->message);
+	buffer_done(&request->bytes);
+	free(request);
+}
+
+static void serve(struct client *client, struct request *request)
+{
+	struct caller *caller = &client->caller;
+	struct call call = { .caller = caller,
+		             .service = caller->service,
+		             .answer = &caller->answer,
+		             .descriptor = request->descriptor };
+	caller->answer.request = request->id;
+	if (request->refusal) {
+		error_set(&call.error, -EINVAL, "%s", request->refusal);
+		answer_error(call.answer, &call.error);
+		answer_flush(call.answer);
+		return;
+	}
+	const msgpack_object *parts = request->message.data.via.array.ptr;
+	const msgpack_object_array *params = &parts[3].via.array;
+	if (parts[3].type != MSGPACK_OBJECT_ARRAY || params->size > 1 ||
+	    (params->size == 1 && params->ptr->type != MSGPACK_OBJECT_MAP))
+		error_set(&call.error, -EINVAL,
+		          "a request's params are an array of at most one map");
+	else if (params->size == 1)
+		call.params = params->ptr;
+	serve_call(&call, &parts[2]);
+}
+
+/* Needs the lock. */
+static void update_cancelled(struct client *client)
+{
+	const struct request *serving = STAILQ_FIRST(&client->requests);
+	eventfd_t ignored;
+	client->caller.cancelled = serving && serving->is_cancelled;
+	if (client->caller.cancelled)
+		eventfd_write(client->caller.stop_fd, 1);
+	else
+		eventfd_read(client->caller.stop_fd, &ignored);
+}
+
+static void *serve_requests(void *argument)
+{
+	struct client *client = argument;
+	pthread_setname_np(pthread_self(), "client");
+	pthread_mutex_lock(&client->lock);
+	while (client->n_requests > 0 || !client->takes_no_more) {
+		struct request *request = STAILQ_FIRST(&client->requests);
+		if (!request) {
+			pthread_cond_wait(&client->has_work, &client->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&client->lock);
+		serve(client, request);
+		pthread_mutex_lock(&client->lock);
+		STAILQ_REMOVE_HEAD(&client->requests, link);
+		client->n_requests--;
+		client->requests_size -= request->bytes.size;
+		update_cancelled(client);
+		request_free(request);
+		uv_async_send(&client->wake);
+	}
+	pthread_mutex_unlock(&client->lock);
+	engine_free(client->caller.engine);
+	/* Large buffers are kept for reuse while there is work, and given back after it. */
+	if (client->caller.service->n_clients == 1)
+		malloc_trim(KEPT_WHEN_IDLE);
+	pthread_mutex_lock(&client->lock);
+	client->has_ended = true;
+	uv_async_send(&client->wake);
+	pthread_mutex_unlock(&client->lock);
+	return NULL;
+}
+
+/* Cancels the request with that id, or with none, all of them. */
+static void cancel(struct client *client, const uint64_t *id)
+{
+	pthread_mutex_lock(&client->lock);
+	for (struct request *request = STAILQ_FIRST(&client->requests); request;
+	     request = STAILQ_NEXT(request, link))
+		request->is_cancelled |= !id || request->id == *id;
+	update_cancelled(client);
+	pthread_mutex_unlock(&client->lock);
+}
+
+static void take_no_more(struct client *client)
+{
+	uv_read_stop((uv_stream_t *)&client->pipe);
+	client->is_paused = false;
+	client->input.size = 0;
+	pthread_mutex_lock(&client->lock);
+	client->takes_no_more = true;
+	pthread_cond_signal(&client->has_work);
+	pthread_mutex_unlock(&client->lock);
+}
+
+static void enqueue(struct client *client, struct request *request)
+{
+	pthread_mutex_lock(&client->lock);
+	STAILQ_INSERT_TAIL(&client->requests, request, link);
+	client->n_requests++;
+	client->requests_size += request->bytes.size;
+	pthread_cond_signal(&client->has_work);
+	pthread_mutex_unlock(&client->lock);
+}
+
+static bool has_room(struct client *client)
+{
+	pthread_mutex_lock(&client->lock);
+	bool room = client->n_requests < MAX_WAITING_REQUESTS &&
+	            client->requests_size <= CONTROL_MAX_REQUEST;
+	pthread_mutex_unlock(&client->lock);
+	return room;
+}
+
+static struct request *request_new(void)
+{
+	struct request *request = xcalloc(1, sizeof(*request));
+	request->descriptor = -1;
+	return request;
+}
+
+/* After a bad message there is no telling where the next begins. */
+static void refuse(struct client *client, const char *reason)
+{
+	struct request *request = request_new();
+	request->refusal = reason;
+	enqueue(client, request);
+	take_no_more(client);
+}
+
+static bool is_message(const msgpack_object *message, enum control_message_type type, uint32_t size)
+{
+	return message->type == MSGPACK_OBJECT_ARRAY && message->via.array.size == size &&
+	       message->via.array.ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER &&
+	       message->via.array.ptr[0].via.u64 == type;
+}
+
+static void take_notification(struct client *client, const msgpack_object *parts)
+{
+	if (!control_string_is(&parts[1], "cancel") || parts[2].type != MSGPACK_OBJECT_ARRAY ||
+	    parts[2].via.array.size != 1)
+		return;
+	const msgpack_object *id =
+		control_get(parts[2].via.array.ptr, "request", MSGPACK_OBJECT_POSITIVE_INTEGER);
+	if (id)
+		cancel(client, &id->via.u64);
+}
+
+static void free_cb(uv_handle_t *handle)
+{
+	free(handle);
+}
+
+/* libuv hands over a descriptor only as a stream, which a file is not: keep a copy and close that.
+ */
+static int take_descriptor(struct client *client)
+{
+	if (uv_pipe_pending_count(&client->pipe) == 0)
+		return -1;
+	uv_pipe_t *holder = xmalloc(sizeof(*holder));
+	int fd = -1;
+	uv_pipe_init(client->pipe.loop, holder, false);
+	if (uv_accept((uv_stream_t *)&client->pipe, (uv_stream_t *)holder) == 0 &&
+	    uv_fileno((uv_handle_t *)holder, &fd) == 0)
+		fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	uv_close((uv_handle_t *)holder, free_cb);
+	return fd;
+}
+
+static void take_message(struct client *client, size_t size)
+{
+	struct request *request = request_new();
+	buffer_append(&request->bytes, client->input.data, size);
+	buffer_drop_front(&client->input, size);
+	const msgpack_object *message = &request->message.data;
+	bool is_sound = msgpack_unpack_next(&request->message, (const char *)request->bytes.data,
+	                                    size, NULL) == MSGPACK_UNPACK_SUCCESS;
+	const msgpack_object *parts = message->via.array.ptr;
+	if (is_sound && is_message(message, CONTROL_REQUEST, 4) &&
+	    parts[1].type == MSGPACK_OBJECT_POSITIVE_INTEGER && parts[1].via.u64 <= UINT32_MAX &&
+	    parts[2].type == MSGPACK_OBJECT_STR) {
+		request->id = (uint32_t)parts[1].via.u64;
+		if (control_string_is(&parts[2], "ingest"))
+			request->descriptor = take_descriptor(client);
+		enqueue(client, request);
+		return;
+	}
+	if (is_sound && is_message(message, CONTROL_NOTIFICATION, 3))
+		take_notification(client, parts);
+	else
+		refuse(client, "this is not a MessagePack-RPC request");
+	request_free(request);
+}
+
+static void take_messages(struct client *client)
+{
+	for (ssize_t size; (size = measure_request(buffer_bytes(&client->input))) != 0;) {
+		if (!has_room(client)) {
+			client->is_paused = true;
+			uv_read_stop((uv_stream_t *)&client->pipe);
+			return;
+		}
+		if (size < 0)
+			refuse(client,
+			       "a request is MessagePack of at most 4 MiB and 65536 values");
+		else
+			take_message(client, (size_t)size);
+	}
+	if (!client->takes_no_more && uv_pipe_pending_count(&client->pipe) > 1)
+		refuse(client, "a descriptor goes with an ingest request");
+}
+
+static void allocate_cb(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+	(void)suggested;
+	struct client *client = handle->data;
+	*buffer = uv_buf_init((char *)buffer_reserve(&client->input, READ_SIZE), READ_SIZE);
+}
+
+static void read_cb(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
+{
+	(void)buffer;
+	struct client *client = stream->data;
+	if (size < 0) {
+		cancel(client, NULL);
+		take_no_more(client);
+		return;
+	}
+	client->input.size += (size_t)size;
+	take_messages(client);
+}
+
+static void closed_cb(uv_handle_t *handle)
+{
+	struct client *client = handle->data;
+	if (--client->open_handles > 0)
+		return;
+	client->caller.service->n_clients--;
+	if (client->caller.stop_fd >= 0)
+		close(client->caller.stop_fd);
+	answer_done(&client->caller.answer);
+	buffer_done(&client->input);
+	pthread_mutex_destroy(&client->lock);
+	pthread_cond_destroy(&client->has_work);
+	free(client);
+}
+
+static void close_handles(struct client *client)
+{
+	uv_handle_t *handles[] = { (uv_handle_t *)&client->pipe, (uv_handle_t *)&client->wake,
+		                   (uv_handle_t *)&client->grace };
+	LIST_REMOVE(client, link);
+	client->open_handles = ARRAY_SIZE(handles);
+	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
+		uv_close(handles[i], closed_cb);
+}
+
+static void wake_cb(uv_async_t *wake)
+{
+	struct client *client = wake->data;
+	pthread_mutex_lock(&client->lock);
+	bool has_ended = client->has_ended;
+	pthread_mutex_unlock(&client->lock);
+	if (has_ended) {
+		pthread_join(client->thread, NULL);
+		close_handles(client);
+	} else if (client->is_paused) {
+		client->is_paused = false;
+		uv_read_start((uv_stream_t *)&client->pipe, allocate_cb, read_cb);
+		take_messages(client);
+	}
+}
+
+void client_accept(uv_stream_t *listener, struct service *service, struct client_list *clients)
+{
+	struct client *client = xcalloc(1, sizeof(*client));
+	client->caller.service = service;
+	client->caller.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	STAILQ_INIT(&client->requests);
+	pthread_mutex_init(&client->lock, NULL);
+	pthread_cond_init(&client->has_work, NULL);
+	uv_pipe_init(listener->loop, &client->pipe, true);
+	uv_async_init(listener->loop, &client->wake, wake_cb);
+	uv_timer_init(listener->loop, &client->grace);
+	client->pipe.data = client->wake.data = client->grace.data = client;
+	LIST_INSERT_HEAD(clients, client, link);
+	service->n_clients++;
+
+	int socket = -1;
+	int r = uv_accept(listener, (uv_stream_t *)&client->pipe);
+	if (r == 0)
+		r = client->caller.stop_fd < 0 ? UV_EMFILE
+		                               : uv_fileno((uv_handle_t *)&client->pipe, &socket);
+	answer_init(&client->caller.answer, socket, service->store->folder);
+	if (r == 0)
+		r = -pthread_create(&client->thread, NULL, serve_requests, client);
+	if (r < 0) {
+		log_warning("Cannot accept a client: cause=%s", uv_strerror(r));
+		close_handles(client);
+	} else if (service->n_clients > MAX_CLIENTS) {
+		refuse(client, "the daemon has 256 clients already");
+	} else {
+		uv_read_start((uv_stream_t *)&client->pipe, allocate_cb, read_cb);
+	}
+}
+
+static void grace_cb(uv_timer_t *timer)
+{
+	struct client *client = timer->data;
+	shutdown(client->caller.answer.socket, SHUT_RDWR);
+}
+
+void clients_stop(struct client_list *clients)
+{
+	struct client *client;
+	LIST_FOREACH(client, clients, link) {
+		cancel(client, NULL);
+		take_no_more(client);
+		uv_timer_start(&client->grace, grace_cb, STOP_GRACE_MS, 0);
+	}
+}

@@ -1,0 +1,182 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/control/methods.h"
+#include "daemon/log.h"
+
+#define MAX_NAME_SIZE 200
+#define MAX_DESCRIPTION_SIZE (64 * KIB)
+#define MAX_LOSSES_READ 100000
+
+static bool is_control(uint8_t byte)
+{
+	return byte < ' ' || byte == 0x7f;
+}
+
+static bool is_valid_name(struct bytes name)
+{
+	for (const uint8_t *at = name.at; at < name.end; at++)
+		if (is_control(*at))
+			return false;
+	return bytes_size(name) > 0 && bytes_size(name) <= MAX_NAME_SIZE;
+}
+
+/* "/tmp/run.1.pftrace.gz" gives "run.1". */
+static struct bytes name_from_path(struct bytes path)
+{
+	const uint8_t *slash = memrchr(path.at, '/', bytes_size(path));
+	struct bytes name = { slash ? slash + 1 : path.at, path.end };
+	for (bool was_packed = true; was_packed;) {
+		const uint8_t *dot = memrchr(name.at, '.', bytes_size(name));
+		if (!dot || dot == name.at)
+			break;
+		struct bytes extension = { dot, name.end };
+		was_packed = bytes_equal(extension, ".gz") || bytes_equal(extension, ".zst");
+		name.end = dot;
+	}
+	return is_valid_name(name) ? name : BYTES("trace");
+}
+
+static const struct text *read_labels(struct call *call, struct pool *pool)
+{
+	const msgpack_object *labels = control_find(call->params, "labels");
+	struct buffer args = { 0 };
+	bool is_valid =
+		!labels || labels->type == MSGPACK_OBJECT_MAP || labels->type == MSGPACK_OBJECT_NIL;
+	for (uint32_t i = 0;
+	     labels && labels->type == MSGPACK_OBJECT_MAP && i < labels->via.map.size; i++) {
+		const msgpack_object_kv *label = &labels->via.map.ptr[i];
+		is_valid &= label->key.type == MSGPACK_OBJECT_STR &&
+		            label->val.type == MSGPACK_OBJECT_STR;
+		if (is_valid)
+			args_put_string(&args,
+			                bytes_of(label->key.via.str.ptr, label->key.via.str.size),
+			                bytes_of(label->val.via.str.ptr, label->val.via.str.size));
+	}
+	if (!is_valid || args.size > MAX_DESCRIPTION_SIZE)
+		error_set(&call->error, -EINVAL,
+		          "'labels' must be a map of strings, of at most 64 KiB");
+	const struct text *packed = pool_add_args(pool, &args);
+	buffer_done(&args);
+	return packed;
+}
+
+static void read_request(struct call *call, struct source_request *request, struct pool *pool)
+{
+	struct bytes origin = BYTES("");
+	struct bytes name;
+	if (param_string(call, "origin", &origin))
+		request->session.origin = pool_add(
+			pool, bytes_of(origin.at, MIN(bytes_size(origin), MAX_DESCRIPTION_SIZE)));
+	request->may_rename = !param_string(call, "name", &name);
+	if (request->may_rename)
+		name = name_from_path(origin);
+	else if (!is_valid_name(name))
+		error_set(&call->error, -EINVAL,
+		          "a session's name is 1 to %d bytes, without control characters",
+		          MAX_NAME_SIZE);
+	request->session.name = pool_add(pool, name);
+	request->session.labels = read_labels(call, pool);
+	if (call->descriptor < 0)
+		error_set(&call->error, -EINVAL,
+		          "ingest needs a file descriptor, sent with the request");
+}
+
+struct cause_total {
+	int64_t hash;
+	int64_t count;
+	int64_t first_offset;
+};
+MAP_SHAPE(cause_total, 1);
+
+static void note_cause(struct answer *answer, const struct text *session,
+                       const struct stat_info *cause, const struct cause_total *total,
+                       bool is_partial)
+{
+	struct buffer detail = { 0 };
+	buffer_printf(&detail, "%s", cause->name.data);
+	if (total->count > 1 || is_partial)
+		buffer_printf(&detail, ", %s%" PRId64 " times", is_partial ? "at least " : "",
+		              total->count);
+	if (total->first_offset != INT64_MAX)
+		buffer_printf(&detail, ", %sat byte %" PRId64, total->count > 1 ? "first " : "",
+		              total->first_offset);
+	answer_note(answer, "%.*s: %s (%s)", TEXT_PRINTF(session), cause->description.data,
+	            (const char *)detail.data);
+	buffer_done(&detail);
+}
+
+static void note_losses(struct call *call, struct session *session)
+{
+	struct error error = { 0 };
+	struct reader *reader = reader_new(session, &call->caller->cancelled, &error);
+	struct map totals = MAP_OF(cause_total);
+	struct scan scan = { 0 };
+	const struct loss_row *loss = NULL;
+	if (reader_begin(reader) == 0)
+		scan_start(&scan, reader, SCAN_ALL(TABLE_LOSS));
+	for (size_t i = 0; error.code == 0 && (loss = scan_next(&scan)) && i < MAX_LOSSES_READ;
+	     i++) {
+		struct cause_total *total = map_get(&totals, KEY(text_hash(loss->cause)));
+		if (total->count++ == 0)
+			total->first_offset = INT64_MAX;
+		if (loss->byte_offset != NULL_INT)
+			total->first_offset = MIN(total->first_offset, loss->byte_offset);
+	}
+	scan_stop(&scan);
+	reader_free(reader);
+	for (const struct stat_info *cause = stat_infos; cause < stat_infos + STAT_COUNT; cause++) {
+		const struct cause_total *total = map_find(&totals, KEY(text_hash(&cause->name)));
+		if (total)
+			note_cause(call->answer, session_describe(session).name, cause, total,
+			           loss != NULL);
+	}
+	map_done(&totals);
+}
+
+static void report_progress(void *answer, const struct source_status *status)
+{
+	answer_progress(answer, status->bytes, status->total_bytes, status->packets);
+}
+
+static void report(struct call *call, const struct source_result *result)
+{
+	if (result->n_sessions > 0)
+		answer_sessions(call->answer, result->sessions, result->n_sessions);
+	if (result->n_sessions > 1)
+		answer_note(call->answer, "the input holds %zu traces, and each is a session",
+		            result->n_sessions);
+	if (result->file_grew)
+		answer_note(call->answer,
+		            "the file grew while it was being read, so its end may be missing");
+	for (size_t i = 0; i < result->n_sessions; i++) {
+		struct session_record record = session_describe(result->sessions[i]);
+		if (record.state != SESSION_INTERRUPTED)
+			note_losses(call, result->sessions[i]);
+		log_info("Session ended: name=%.*s state=%s packets=%" PRId64,
+		         TEXT_PRINTF(record.name),
+		         session_state_name((enum session_state)record.state), record.packets);
+	}
+}
+
+void method_ingest(struct call *call)
+{
+	struct source_request request = { .input = call->descriptor,
+		                          .cancelled = &call->caller->cancelled,
+		                          .stop_fd = call->caller->stop_fd,
+		                          .on_progress = report_progress,
+		                          .context = call->answer };
+	struct pool pool = { 0 };
+	struct source_result result = { 0 };
+	read_request(call, &request, &pool);
+	if (call->error.code == 0 &&
+	    source_run(&call->service->sources, &request, &result, &call->error) < 0)
+		log_warning("Cannot ingest: name=%.*s cause=%s", TEXT_PRINTF(request.session.name),
+		            call->error.message);
+	report(call, &result);
+	for (size_t i = 0; i < result.n_sessions; i++)
+		session_release(result.sessions[i]);
+	free(result.sessions);
+	pool_done(&pool);
+}

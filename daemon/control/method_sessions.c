@@ -1,0 +1,126 @@
+/* sessions, status and rm: looking after the store. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/control/methods.h"
+#include "daemon/log.h"
+#include "pipeline/base/time.h"
+#include "sinks/store/summary.h"
+
+static void answer_labels(struct answer *answer, const struct text *labels)
+{
+	struct buffer list = { 0 };
+	struct bytes args = text_bytes(labels);
+	for (struct arg label; args_take(&args, &label, NULL, NULL);) {
+		buffer_append(&list, ",", list.size > 0);
+		buffer_append(&list, label.key.at, bytes_size(label.key));
+		buffer_append(&list, "=", 1);
+		buffer_append(&list, label.string.at, bytes_size(label.string));
+	}
+	answer_bytes(answer, buffer_bytes(&list));
+	buffer_done(&list);
+}
+
+void answer_sessions(struct answer *answer, struct session *const *sessions, size_t count)
+{
+	static const struct answer_column columns[] = {
+		{ "name", NULL },
+		{ "state", NULL },
+		{ "started", "unix_ns" },
+		{ "duration_ns", "ns" },
+		{ "packets", NULL },
+		{ "input_bytes", "bytes" },
+		{ "stored_bytes", "bytes" },
+		{ "losses", NULL },
+		{ "origin", NULL },
+		{ "labels", NULL },
+	};
+	answer_table(answer, columns, ARRAY_SIZE(columns));
+	for (size_t i = 0; i < count; i++) {
+		struct session_record record = session_describe(sessions[i]);
+		struct session_summary summary = session_summarize(sessions[i]);
+		answer_row(answer);
+		answer_text(answer, record.name);
+		answer_string(answer, session_state_name((enum session_state)record.state));
+		answer_int(answer, record.started);
+		answer_int(answer, summary.duration);
+		answer_int(answer, record.packets);
+		answer_int(answer, record.input_bytes);
+		answer_int(answer, record.stored_bytes);
+		answer_int(answer, summary.losses);
+		answer_text(answer, record.origin);
+		answer_labels(answer, record.labels);
+	}
+}
+
+void method_sessions(struct call *call)
+{
+	size_t count;
+	struct session **sessions = store_list_sessions(call->service->store, &count);
+	answer_sessions(call->answer, sessions, count);
+	for (size_t i = 0; i < count; i++)
+		session_release(sessions[i]);
+	free(sessions);
+}
+
+static void answer_daemon(struct answer *answer, struct service *service)
+{
+	static const struct answer_column columns[] = {
+		{ "version", NULL },        { "uptime_ns", "ns" }, { "store", NULL },
+		{ "store_bytes", "bytes" }, { "sessions", NULL },  { "sources", NULL },
+		{ "clients", NULL },        { "queries", NULL },
+	};
+	answer_table(answer, columns, ARRAY_SIZE(columns));
+	answer_row(answer);
+	answer_string(answer, GTRACE_VERSION);
+	answer_int(answer, monotonic_ns() - service->started_at);
+	answer_string(answer, service->store->folder);
+	answer_int(answer, environment_size(service->store->environment));
+	answer_int(answer, (int64_t)store_count_sessions(service->store));
+	answer_int(answer, (int64_t)service->sources.count);
+	answer_int(answer, service->n_clients);
+	answer_int(answer, service->n_queries);
+}
+
+void method_status(struct call *call)
+{
+	static const struct answer_column columns[] = {
+		{ "session", NULL },       { "origin", NULL },         { "running_ns", "ns" },
+		{ "read_bytes", "bytes" }, { "bytes_per_s", "bytes" }, { "packets", NULL },
+		{ "losses", NULL },
+	};
+	struct answer *answer = call->answer;
+	answer_daemon(answer, call->service);
+	answer_table(answer, columns, ARRAY_SIZE(columns));
+	size_t count;
+	struct source_status *sources = sources_list(&call->service->sources, &count);
+	for (const struct source_status *source = sources; source < sources + count; source++) {
+		struct session_record record = session_describe(source->session);
+		answer_row(answer);
+		answer_text(answer, record.name);
+		answer_text(answer, record.origin);
+		answer_int(answer, source->running_ns);
+		answer_int(answer, source->bytes);
+		answer_int(answer, (int64_t)((double)source->bytes * NS_PER_SECOND /
+		                             (double)MAX(source->running_ns, 1)));
+		answer_int(answer, source->packets);
+		answer_int(answer, session_summarize(source->session).losses);
+		session_release(source->session);
+	}
+	free(sources);
+}
+
+void method_rm(struct call *call)
+{
+	if (!param_string(call, "session", &(struct bytes){ 0 })) {
+		error_set(&call->error, -EINVAL, "rm needs a 'session'");
+		return;
+	}
+	struct session *session = param_session(call);
+	if (!session)
+		return;
+	sources_stop(&call->service->sources, session);
+	if (session_remove(session, &call->error) == 0)
+		log_info("Session removed: name=%.*s", TEXT_PRINTF(session_describe(session).name));
+	session_release(session);
+}

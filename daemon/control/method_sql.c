@@ -1,0 +1,127 @@
+#include <errno.h>
+#include <inttypes.h>
+
+#include "daemon/control/methods.h"
+#include "daemon/sql/values.h"
+
+static bool ends_with(const char *name, const char *suffix)
+{
+	return strlen(name) >= strlen(suffix) &&
+	       strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
+}
+
+/* A column has a unit if it comes straight from a duration, or says so in its name. */
+static struct answer_column describe_column(sqlite3_stmt *statement, int index)
+{
+	struct answer_column column = { or_die((void *)sqlite3_column_name(statement, index)),
+		                        NULL };
+	const char *type = sqlite3_column_decltype(statement, index);
+	if ((type && strcmp(type, DURATION_TYPE) == 0) || ends_with(column.name, "_ns"))
+		column.unit = "ns";
+	else if (ends_with(column.name, "_bytes"))
+		column.unit = "bytes";
+	return column;
+}
+
+static void answer_value(struct answer *answer, sqlite3_value *value)
+{
+	int type = sqlite3_value_type(value);
+	if (type == SQLITE_INTEGER) {
+		answer_exact_int(answer, sqlite3_value_int64(value));
+	} else if (type == SQLITE_FLOAT) {
+		answer_real(answer, sqlite3_value_double(value));
+	} else if (type == SQLITE_NULL) {
+		answer_null(answer);
+	} else {
+		const void *data = sqlite3_value_blob(value);
+		(type == SQLITE_TEXT ? answer_bytes : answer_blob)(
+			answer, bytes_of(data, (size_t)sqlite3_value_bytes(value)));
+	}
+}
+
+static void run_statement(struct answer *answer, struct engine *engine, sqlite3_stmt *statement)
+{
+	int rc = sqlite3_step(statement);
+	int n_columns = sqlite3_column_count(statement);
+	if (n_columns > 0 && (rc == SQLITE_ROW || rc == SQLITE_DONE)) {
+		struct answer_column *columns = xcalloc((size_t)n_columns, sizeof(*columns));
+		for (int i = 0; i < n_columns; i++)
+			columns[i] = describe_column(statement, i);
+		answer_table(answer, columns, (size_t)n_columns);
+		free(columns);
+	}
+	for (; rc == SQLITE_ROW && !answer->has_failed && !answer->is_spool_full;
+	     rc = sqlite3_step(statement)) {
+		answer_row(answer);
+		for (int i = 0; i < n_columns; i++)
+			answer_value(answer, sqlite3_column_value(statement, i));
+	}
+	if (answer->has_failed)
+		error_set(&engine->error, -ECANCELED, "the client has gone");
+	if (answer->is_spool_full)
+		error_set(&engine->error, -ENOSPC,
+		          "the answer is being read too slowly, and there is no more room to keep "
+		          "it meanwhile");
+	int64_t losses = engine_finish(engine, statement);
+	if (losses > 0)
+		answer_note(answer,
+		            "data was lost in the time that this answer covers (%" PRId64
+		            " %s); the loss table has the details",
+		            losses, losses == 1 ? "loss" : "losses");
+}
+
+static struct engine *engine_of(struct call *call)
+{
+	struct caller *caller = call->caller;
+	if (!caller->engine)
+		caller->engine = engine_new(&caller->cancelled, &call->error);
+	return caller->engine;
+}
+
+static bool let_go_of_store(void *engine)
+{
+	return reader_pause(((struct engine *)engine)->reader);
+}
+
+void method_sql(struct call *call)
+{
+	struct bytes script;
+	if (!param_string(call, "query", &script)) {
+		error_set(&call->error, -EINVAL, "sql needs a 'query'");
+		return;
+	}
+	struct session *session = param_session(call);
+	struct engine *engine = session ? engine_of(call) : NULL;
+	if (engine) {
+		call->service->n_queries++;
+		sources_sync(&call->service->sources, session);
+		engine_begin(engine, session, script);
+		call->answer->may_wait = let_go_of_store;
+		call->answer->context = engine;
+		for (sqlite3_stmt *statement; (statement = engine_next(engine));)
+			run_statement(call->answer, engine, statement);
+		call->answer->may_wait = NULL;
+		engine_end(engine, &call->error);
+		call->service->n_queries--;
+	}
+	session_release(session);
+}
+
+static void answer_column_name(void *answer, const char *table, const char *column)
+{
+	answer_row(answer);
+	answer_string(answer, table);
+	answer_string(answer, column);
+}
+
+void method_schema(struct call *call)
+{
+	static const struct answer_column columns[] = { { "table", NULL }, { "column", NULL } };
+	/* Every session has the same tables, so one need only exist if it is named. */
+	if (control_find(call->params, "session"))
+		session_release(param_session(call));
+	if (call->error.code < 0 || !engine_of(call))
+		return;
+	answer_table(call->answer, columns, ARRAY_SIZE(columns));
+	engine_list_columns(call->caller->engine, answer_column_name, call->answer);
+}

@@ -1,0 +1,16 @@
+/* gtraced's command line. */
+#pragma once
+
+#include <stdint.h>
+
+enum { EXIT_USAGE = 2, KEEP_RUNNING = -1 };
+
+struct options {
+	char *store;
+	char *socket;
+	int64_t commit_interval_ns;
+};
+
+/* Returns KEEP_RUNNING, or the status to exit with, having said why. */
+int options_parse(struct options *options, int argc, char **argv);
+void options_done(struct options *options);

@@ -1,0 +1,303 @@
+/* The store's tables as SQLite virtual tables. Only ids and time make a plan cheaper: a filter on
+ * another column still has to replay every page, and pricing it as an index makes SQLite repeat
+ * that for each row of a join. SQLite checks every constraint again, so ours may let too much by.
+ */
+#include <stdlib.h>
+
+#include "daemon/sql/engine.h"
+#include "daemon/sql/values.h"
+#include "sinks/store/scan.h"
+
+/* A plan is a letter for each argument, and its number is the filter's column and the direction. */
+enum { BY_ID = 'i', AT_TIME = '=', FROM_TIME = '>', TO_TIME = '<', BY_FILTER = 'f' };
+#define BACKWARD 0x100
+#define MAX_ARGUMENTS 8
+
+struct definition_of_table {
+	struct engine *engine;
+	enum table_id table;
+	const char *hidden_column;
+};
+
+struct sql_table {
+	sqlite3_vtab base;
+	struct engine *engine;
+	enum table_id table;
+	struct sql_column {
+		enum { READS_INT, READS_REAL, READS_TEXT, READS_END } reading;
+		size_t cell;
+	} columns[SHAPE_MAX_COLUMNS];
+};
+
+struct sql_cursor {
+	sqlite3_vtab_cursor base;
+	struct scan scan;
+	const union cell *row;
+};
+
+static const char *declared_type(const struct column *column)
+{
+	if (column->flags & DURATION)
+		return DURATION_TYPE;
+	return column->type == TYPE_INT ? "INT" : column->type == TYPE_REAL ? "REAL" : "TEXT";
+}
+
+static struct sql_column reading_of(const struct shape *shape, size_t index)
+{
+	const struct column *column = &shape->columns[index];
+	if (column->flags & ROW_END)
+		return (struct sql_column){ READS_END, (size_t)shape_find(shape, "ts") };
+	size_t cell = column->same_as ? (size_t)shape_find(shape, column->same_as) : index;
+	return (struct sql_column){ column->type == TYPE_INT    ? READS_INT
+		                    : column->type == TYPE_REAL ? READS_REAL
+		                                                : READS_TEXT,
+		                    cell };
+}
+
+static int table_connect(sqlite3 *db, void *context, int argc, const char *const *argv,
+                         sqlite3_vtab **made, char **message)
+{
+	(void)argc, (void)argv, (void)message;
+	const struct definition_of_table *definition = context;
+	const struct shape *shape = tables[definition->table].shape;
+	struct sql_table *table = xcalloc(1, sizeof(*table));
+	table->engine = definition->engine;
+	table->table = definition->table;
+	struct buffer declaration = { 0 };
+	/* Packed args come last, and are read through the args table. */
+	for (size_t i = 0; i < shape->n_columns && shape->columns[i].type != TYPE_ARGS; i++) {
+		const struct column *column = &shape->columns[i];
+		bool is_hidden = column->flags & HIDDEN ||
+		                 (int)i == shape_find(shape, definition->hidden_column);
+		buffer_printf(&declaration, "%s\"%s\" %s%s", i ? ", " : "CREATE TABLE x(",
+		              column->name, declared_type(column), is_hidden ? " HIDDEN" : "");
+		table->columns[i] = reading_of(shape, i);
+	}
+	buffer_printf(&declaration, ")");
+	int rc = sqlite3_declare_vtab(db, (const char *)declaration.data);
+	buffer_done(&declaration);
+	if (rc == SQLITE_OK)
+		*made = &table->base;
+	else
+		free(table);
+	return rc;
+}
+
+static bool is_time(const struct sql_table *table, int column)
+{
+	return tables[table->table].class == TIMED &&
+	       column == (int)tables[table->table].time_column;
+}
+
+static bool is_id(const struct sql_table *table, int column)
+{
+	const struct table *declared = &tables[table->table];
+	if (declared->class == SUMMARY)
+		return false;
+	return column < 0 || table->columns[column].cell == 0 ||
+	       (declared->class == TIMED && column == shape_find(declared->shape, "arg_set_id"));
+}
+
+/* The letter for a constraint that we can use, else 0. */
+static char use_of(const struct sql_table *table, const struct sqlite3_index_constraint *constraint)
+{
+	int column = constraint->iColumn;
+	if (!constraint->usable)
+		return 0;
+	switch (constraint->op) {
+	case SQLITE_INDEX_CONSTRAINT_EQ:
+		if (is_id(table, column))
+			return BY_ID;
+		if (is_time(table, column))
+			return AT_TIME;
+		return column >= 0 && table->columns[column].reading == READS_INT ? BY_FILTER : 0;
+	case SQLITE_INDEX_CONSTRAINT_GT:
+	case SQLITE_INDEX_CONSTRAINT_GE:
+		return is_time(table, column) ? FROM_TIME : 0;
+	case SQLITE_INDEX_CONSTRAINT_LT:
+	case SQLITE_INDEX_CONSTRAINT_LE:
+		return is_time(table, column) ? TO_TIME : 0;
+	default:
+		return 0;
+	}
+}
+
+static void estimate(const struct sql_table *table, const char *plan, sqlite3_index_info *info)
+{
+	const struct reader *reader = table->engine->reader;
+	double rows = reader ? (double)reader_count_rows(reader, table->table) + 10 : 1000;
+	double overhead = tables[table->table].class == TIMED ? 20 : 1;
+	if (strchr(plan, BY_ID) || strchr(plan, AT_TIME))
+		rows = strchr(plan, BY_ID) ? 1 : 2;
+	else if (strchr(plan, FROM_TIME) && strchr(plan, TO_TIME))
+		rows = rows / 1000 + 5;
+	else if (strchr(plan, FROM_TIME) || strchr(plan, TO_TIME))
+		rows /= 2;
+	info->estimatedRows = (sqlite3_int64)rows;
+	info->estimatedCost = rows + overhead;
+}
+
+static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
+{
+	const struct sql_table *table = (struct sql_table *)base;
+	char plan[MAX_ARGUMENTS + 1] = "";
+	int n_arguments = 0;
+	for (int i = 0; i < info->nConstraint && n_arguments < MAX_ARGUMENTS; i++) {
+		char use = use_of(table, &info->aConstraint[i]);
+		/* SQLite would scan once for each value of an IN. */
+		if (!use ||
+		    (use == BY_FILTER && (strchr(plan, BY_FILTER) || sqlite3_vtab_in(info, i, -1))))
+			continue;
+		if (use == BY_FILTER)
+			info->idxNum = (int)table->columns[info->aConstraint[i].iColumn].cell;
+		plan[n_arguments++] = use;
+		info->aConstraintUsage[i].argvIndex = n_arguments;
+	}
+	uint32_t makers = tables[table->table].views;
+	if (info->nOrderBy == 1 && is_time(table, info->aOrderBy[0].iColumn) &&
+	    !(makers & (makers - 1))) {
+		info->orderByConsumed = true;
+		info->idxNum |= info->aOrderBy[0].desc ? BACKWARD : 0;
+	}
+	estimate(table, plan, info);
+	info->idxStr = sqlite3_mprintf("%s", plan);
+	info->needToFreeIdxStr = true;
+	return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static int table_open(sqlite3_vtab *table, sqlite3_vtab_cursor **made)
+{
+	(void)table;
+	struct sql_cursor *cursor = xcalloc(1, sizeof(*cursor));
+	*made = &cursor->base;
+	return SQLITE_OK;
+}
+
+static int table_close(sqlite3_vtab_cursor *base)
+{
+	struct sql_cursor *cursor = (struct sql_cursor *)base;
+	scan_stop(&cursor->scan);
+	free(cursor);
+	return SQLITE_OK;
+}
+
+static int table_next(sqlite3_vtab_cursor *base)
+{
+	struct sql_cursor *cursor = (struct sql_cursor *)base;
+	cursor->row = scan_next(&cursor->scan);
+	return cursor->row || ((struct sql_table *)base->pVtab)->engine->error.code == 0
+	               ? SQLITE_OK
+	               : SQLITE_ERROR;
+}
+
+/* Returns false if no row can match. */
+static bool narrow(struct scan_request *request, int64_t *id, char use, sqlite3_value *argument)
+{
+	int64_t value;
+	/* In SQL every number is less than every text. */
+	if (!value_as_integer(argument, &value))
+		return use == TO_TIME && sqlite3_value_type(argument) != SQLITE_NULL;
+	if (use == AT_TIME || use == FROM_TIME)
+		request->from = MAX(request->from, value);
+	if (use == AT_TIME || use == TO_TIME)
+		request->to = MIN(request->to, value);
+	if (use == BY_FILTER)
+		request->filter_value = value;
+	if (use == BY_ID)
+		*id = value;
+	return true;
+}
+
+static int table_filter(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,
+                        sqlite3_value **argv)
+{
+	struct sql_cursor *cursor = (struct sql_cursor *)base;
+	const struct sql_table *table = (struct sql_table *)base->pVtab;
+	struct engine *engine = table->engine;
+	struct scan_request request = SCAN_ALL(table->table);
+	int64_t id = 0;
+	bool by_id = false;
+	cursor->row = NULL;
+	for (int i = 0; i < argc; i++) {
+		if (!narrow(&request, &id, plan[i], argv[i]))
+			return SQLITE_OK;
+		by_id |= plan[i] == BY_ID;
+		if (plan[i] == BY_FILTER)
+			request.filter_column = (size_t)(number & ~BACKWARD);
+	}
+	request.backward = number & BACKWARD;
+	if (by_id)
+		scan_start_at_id(&cursor->scan, engine->reader, table->table, id);
+	else
+		scan_start(&cursor->scan, engine->reader, request);
+	int rc = table_next(base);
+	if (tables[table->table].class != TIMED || table->table == TABLE_LOSS)
+		return rc;
+	if (by_id && cursor->row)
+		request.from = request.to = cursor->row[tables[table->table].time_column].integer;
+	if ((!by_id || cursor->row) && request.from <= request.to)
+		engine_note_window(engine, request.from, request.to);
+	return rc;
+}
+
+static int table_eof(sqlite3_vtab_cursor *base)
+{
+	return !((struct sql_cursor *)base)->row;
+}
+
+static int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
+{
+	const struct sql_column *column = &((struct sql_table *)base->pVtab)->columns[index];
+	const union cell *cell = ((struct sql_cursor *)base)->row + column->cell;
+	if (column->reading == READS_TEXT) {
+		if (cell->text)
+			result_text(context, text_bytes(cell->text));
+	} else if (column->reading == READS_END) {
+		sqlite3_result_int64(context, wrapping_add(cell[0].integer, cell[1].integer));
+	} else if (cell->integer == NULL_INT) {
+		sqlite3_result_null(context);
+	} else if (column->reading == READS_INT) {
+		sqlite3_result_int64(context, cell->integer);
+	} else {
+		sqlite3_result_double(context, cell->real);
+	}
+	return SQLITE_OK;
+}
+
+static int table_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+	const struct sql_cursor *cursor = (struct sql_cursor *)base;
+	const struct page *page = cursor->scan.page;
+	bool has_ids = tables[page->table].class != SUMMARY;
+	*rowid = has_ids ? cursor->row->integer
+	                 : (cursor->row - page->rows) / (ptrdiff_t)page->width;
+	return SQLITE_OK;
+}
+
+static int define(struct engine *engine, const char *name, enum table_id table,
+                  const char *hidden_column)
+{
+	static const sqlite3_module module = {
+		.xConnect = table_connect,
+		.xBestIndex = table_best_index,
+		.xDisconnect = free_table,
+		.xOpen = table_open,
+		.xClose = table_close,
+		.xFilter = table_filter,
+		.xNext = table_next,
+		.xEof = table_eof,
+		.xColumn = table_column,
+		.xRowid = table_rowid,
+	};
+	struct definition_of_table *definition = xmalloc(sizeof(*definition));
+	*definition = (struct definition_of_table){ engine, table, hidden_column };
+	return sqlite3_create_module_v2(engine->db, name, &module, definition, free);
+}
+
+int register_tables(struct engine *engine)
+{
+	int rc = define(engine, "sched_slice", TABLE_SCHED, "ts_end");
+	for (enum table_id table = 0; rc == SQLITE_OK && table < TABLE_COUNT; table++)
+		rc = define(engine, tables[table].name, table, NULL);
+	return rc;
+}

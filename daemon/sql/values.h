@@ -1,0 +1,42 @@
+/* Small things that the virtual tables and functions share. */
+#pragma once
+
+#include <sqlite3.h>
+#include <stdlib.h>
+
+#include "pipeline/base/bytes.h"
+
+/* The declared type of a column of nanoseconds. It has the affinity of an integer. */
+#define DURATION_TYPE "DURATION INT"
+
+/* A number, rounded down and clamped. Returns false for anything else. */
+static inline bool value_as_integer(sqlite3_value *value, int64_t *integer)
+{
+	int type = sqlite3_value_type(value);
+	if (type == SQLITE_TEXT) {
+		/* Converting the argument itself would change how the statement compares it. */
+		sqlite3_value *copy = or_die(sqlite3_value_dup(value));
+		bool is_number = sqlite3_value_numeric_type(copy) != SQLITE_TEXT &&
+		                 value_as_integer(copy, integer);
+		sqlite3_value_free(copy);
+		return is_number;
+	}
+	*integer = sqlite3_value_int64(value);
+	if (type == SQLITE_FLOAT && *integer > INT64_MIN &&
+	    (double)*integer > sqlite3_value_double(value))
+		--*integer;
+	return type == SQLITE_INTEGER || type == SQLITE_FLOAT;
+}
+
+static inline void result_text(sqlite3_context *context, struct bytes text)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant */
+	sqlite3_result_text(context, (const char *)text.at, (int)bytes_size(text),
+	                    SQLITE_TRANSIENT);
+}
+
+static inline int free_table(sqlite3_vtab *table)
+{
+	free(table);
+	return SQLITE_OK;
+}

@@ -1,0 +1,89 @@
+#include "sinks/store/scan.h"
+
+void scan_stop(struct scan *scan)
+{
+	page_unpin(scan->page);
+	*scan = (struct scan){ .next_view = VIEW_COUNT, .request.filter_column = NO_FILTER };
+}
+
+void scan_start(struct scan *scan, struct reader *reader, struct scan_request request)
+{
+	scan_stop(scan);
+	scan->reader = reader;
+	scan->request = request;
+	if (request.from <= request.to)
+		scan->next_view = 0;
+}
+
+void scan_start_at_id(struct scan *scan, struct reader *reader, enum table_id table, int64_t id)
+{
+	size_t row = 0;
+	struct page *page = reader_find(reader, table, id, &row);
+	scan_stop(scan);
+	scan->page = page;
+	scan->first = row;
+	scan->end = page ? row + 1 : row;
+}
+
+static void enter_page(struct scan *scan, struct page *page)
+{
+	const struct scan_request *request = &scan->request;
+	bool is_timed = tables[request->table].class == TIMED;
+	scan->page = page;
+	scan->first = is_timed && request->from > 0 ? page_seek(page, request->from) : 0;
+	scan->end = is_timed && request->to < INT64_MAX ? page_seek(page, request->to + 1)
+	                                                : page->count;
+	/* An index pays once a page is filtered again and again, as by a correlated subquery. */
+	scan->follows_index = request->filter_column != NO_FILTER && !request->backward &&
+	                      scan->end - scan->first > page->count / 16 &&
+	                      ++page->times_filtered > 2;
+	if (!scan->follows_index)
+		return;
+	uint32_t match = page_first_match(page, request->filter_column, request->filter_value);
+	while (match < scan->first)
+		match = page_next_match(page, request->filter_column, match);
+	scan->first = match;
+}
+
+static bool next_page(struct scan *scan)
+{
+	const struct scan_request *request = &scan->request;
+	page_unpin(scan->page);
+	scan->page = NULL;
+	while (!scan->page) {
+		if (scan->pages.first < scan->pages.end) {
+			int64_t index = request->backward ? --scan->pages.end : scan->pages.first++;
+			struct page *page =
+				reader_load(scan->reader, request->table, scan->view, index);
+			if (page)
+				enter_page(scan, page);
+			else if (reader_has_failed(scan->reader))
+				return false;
+		} else if (scan->next_view < VIEW_COUNT) {
+			scan->view = (enum view_id)scan->next_view++;
+			scan->pages = reader_pages(scan->reader, request->table, scan->view,
+			                           request->from, request->to);
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+const void *scan_next(struct scan *scan)
+{
+	const struct scan_request *request = &scan->request;
+	do {
+		while (scan->first < scan->end) {
+			size_t index = request->backward ? --scan->end : scan->first++;
+			const union cell *row = page_row(scan->page, index);
+			if (scan->follows_index)
+				scan->first = page_next_match(scan->page, request->filter_column,
+				                              (uint32_t)index);
+			if (request->filter_column == NO_FILTER ||
+			    row[request->filter_column].integer == request->filter_value)
+				return row;
+		}
+	} while (next_page(scan));
+	return NULL;
+}
