@@ -99,16 +99,24 @@ static void update_sequence(struct packet *packet)
 	}
 }
 
+/* 0 if nothing names one. */
+static uint32_t clock_of(const struct packet *packet)
+{
+	if (packet->envelope->clock_id)
+		return packet->envelope->clock_id;
+	if (packet->sequence->default_clock)
+		return packet->sequence->default_clock;
+	if (packet->machine->default_clock)
+		return packet->machine->default_clock;
+	return packet->trace->machines[0]->default_clock;
+}
+
 /* Returns false if the packet's clock is not linked to the trace's yet. */
 static bool set_time(struct packet *packet)
 {
 	const struct envelope *envelope = packet->envelope;
 	struct sequence *sequence = packet->sequence;
-	uint32_t clock = envelope->clock_id;
-	if (!clock)
-		clock = sequence->default_clock;
-	if (!clock)
-		clock = packet->machine->default_clock;
+	uint32_t clock = clock_of(packet);
 	int64_t ts = envelope->has_timestamp ? (int64_t)envelope->timestamp : sequence->latest_ts;
 	if (envelope->has_timestamp && clock && !packet_clock_is_trace_clock(packet, clock)) {
 		int64_t reading = ts = clocks_read(&sequence->clocks, clock, envelope->timestamp);
@@ -124,7 +132,8 @@ static bool set_time(struct packet *packet)
 	return true;
 }
 
-/* Held payloads: | offset, varint | index in its packet, varint | the packet, sized | ... */
+/* Held payloads: | offset | index in its packet | clock | the packet, sized | ..., in varints. The
+ * clock is kept because the sequence's defaults may change meanwhile. */
 static void hold(struct packet *packet, size_t index)
 {
 	struct trace *trace = packet->trace;
@@ -138,6 +147,7 @@ static void hold(struct packet *packet, size_t index)
 	trace->held_size -= sequence->held.size;
 	buffer_put_varint(&sequence->held, (uint64_t)packet->envelope->offset);
 	buffer_put_varint(&sequence->held, index);
+	buffer_put_varint(&sequence->held, clock_of(packet));
 	buffer_put_sized(&sequence->held, packet->envelope->bytes);
 	trace->held_size += sequence->held.size;
 }
@@ -177,11 +187,13 @@ static void retry_held(struct trace *trace, struct sequence *sequence, bool last
 	struct bytes rest = buffer_bytes(&held);
 	uint64_t offset;
 	uint64_t index;
+	uint64_t clock;
 	struct bytes bytes;
 	struct envelope envelope;
 	while (bytes_take_varint(&rest, &offset) && bytes_take_varint(&rest, &index) &&
-	       bytes_take_sized(&rest, &bytes) &&
+	       bytes_take_varint(&rest, &clock) && bytes_take_sized(&rest, &bytes) &&
 	       envelope_parse(&envelope, bytes, (int64_t)offset)) {
+		envelope.clock_id = (uint32_t)clock;
 		struct packet packet = packet_of(trace, sequence, &envelope);
 		const struct payload *payload = &envelope.payloads[index];
 		const struct stage *stage = stage_for_field(payload->field);

@@ -15,6 +15,8 @@ static void read_service_event(struct packet *packet, const void *message)
 	if (packet->machine->index == 0)
 		clocks_convert(&packet->machine->clocks, CLOCK_ID_BOOTTIME, packet->trace->clock,
 		               &ts);
+	else
+		packet_convert(packet, CLOCK_ID_BOOTTIME, &ts);
 	if (event->tracing_started) {
 		set_metadata_int(packet, METADATA_tracing_started_ns, ts);
 		packet->machine->tracing_started = ts;
