@@ -7,19 +7,8 @@
 #include "pipeline/base/args.h"
 #include "pipeline/views/counters.h"
 
-enum source {
-	SOURCE_DRIVER = 1,
-	SOURCE_DEVICE,
-	SOURCE_DEVICE_MEMORY,
-	SOURCE_BUFFER,
-	SOURCE_IMAGE
-};
-enum operation {
-	CREATE = 1,
-	DESTROY,
-	BIND,
-	DESTROY_BOUND
-};
+enum source { SOURCE_DRIVER = 1, SOURCE_DEVICE, SOURCE_DEVICE_MEMORY, SOURCE_BUFFER, SOURCE_IMAGE };
+enum operation { CREATE = 1, DESTROY, BIND, DESTROY_BOUND };
 
 /* A process has a total for each driver scope, and two for each memory type. */
 #define MEMORY_TYPES 64
@@ -33,12 +22,14 @@ enum {
 /* What an allocation's handle is. */
 enum naming {
 	MEMORY_HANDLE,
-	BOUND_TO_MEMORY, /* not an allocation, but the sum of the binds to one memory */
 	BOUND_OBJECT,
 	BOUND_RANGE,
 	MEMORY_RANGE,
 	DRIVER_ADDRESS_LOW, /* the low 32 bits, which is all that a reallocation tells */
 	DRIVER_ADDRESS,     /* where those are taken */
+	/* The rest are not allocations, but go by the handle that binds know a memory by. */
+	BIND_TARGET, /* its size has a bit for each memory type that a bind has stated */
+	BOUND_SUM,   /* plus such a type: the sum of those binds */
 };
 
 /* clang-format off */
@@ -173,6 +164,40 @@ static bool is_bind(int64_t naming)
 	return naming == BOUND_OBJECT || naming == BOUND_RANGE;
 }
 
+static struct allocation *bound_sum(const struct change *change, int64_t memory, int64_t type)
+{
+	return ledger_get(change->fold, LEDGER_ALLOCATIONS,
+	                  KEY(change->upid, BOUND_SUM + type, memory));
+}
+
+static void release_binds(struct change *change, int64_t memory)
+{
+	const struct allocation *target = find(change, BIND_TARGET, memory);
+	for (uint64_t types = target ? (uint64_t)target->size : 0; types; types &= types - 1) {
+		int64_t type = __builtin_ctzll(types);
+		const struct allocation *sum = bound_sum(change, memory, type);
+		if (sum->size != 0)
+			account(change, sum, wrapping_sub(0, sum->size));
+		ledger_remove(change->fold, LEDGER_ALLOCATIONS,
+		              KEY(change->upid, BOUND_SUM + type, memory));
+	}
+	ledger_remove(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, BIND_TARGET, memory));
+}
+
+static void attach_bind(struct change *change, struct allocation *bind, struct allocation *target)
+{
+	int64_t type = bind->total - BOUND_TOTALS;
+	int64_t type_bit = (int64_t)(UINT64_C(1) << type);
+	struct allocation *sum = bound_sum(change, target->handle, type);
+	sum->size = wrapping_add(target->size & type_bit ? sum->size : 0, bind->size);
+	sum->total = bind->total;
+	sum->device = target->device;
+	target->size |= type_bit;
+	bind->device = target->device;
+	bind->other = target->handle;
+	bind->memory_life = target->memory_life;
+}
+
 /* Returns false if nothing has that handle. */
 static bool release(struct change *change, enum naming naming, int64_t handle)
 {
@@ -182,15 +207,16 @@ static bool release(struct change *change, enum naming naming, int64_t handle)
 	if (!found)
 		return false;
 	if (is_bind(naming) && allocation.memory_life) {
-		struct allocation *binds = find(change, BOUND_TO_MEMORY, allocation.other);
-		if (!binds || binds->memory_life != allocation.memory_life)
+		const struct allocation *target = find(change, BIND_TARGET, allocation.other);
+		if (!target || target->memory_life != allocation.memory_life)
 			return true;
-		binds->size = wrapping_sub(binds->size, allocation.size);
+		struct allocation *sum =
+			bound_sum(change, allocation.other, allocation.total - BOUND_TOTALS);
+		sum->size = wrapping_sub(sum->size, allocation.size);
 	}
-	if (naming != BOUND_TO_MEMORY || allocation.size != 0)
-		account(change, &allocation, wrapping_sub(0, allocation.size));
+	account(change, &allocation, wrapping_sub(0, allocation.size));
 	if (naming == MEMORY_HANDLE)
-		release(change, BOUND_TO_MEMORY, allocation.other);
+		release_binds(change, allocation.other);
 	return true;
 }
 
@@ -203,15 +229,10 @@ static struct allocation *allocate(struct change *change, enum naming naming, in
 		change->upid, naming,           handle, total, or_zero(fact->memory_size),
 		fact->device, .other = NULL_INT
 	};
-	struct allocation *binds =
-		is_bind(naming) ? find(change, BOUND_TO_MEMORY, fact->device_memory) : NULL;
-	if (binds && (binds->size == 0 || binds->total == total)) {
-		binds->total = total;
-		binds->size = wrapping_add(binds->size, allocation.size);
-		allocation.device = binds->device;
-		allocation.other = binds->handle;
-		allocation.memory_life = binds->memory_life;
-	}
+	struct allocation *target =
+		is_bind(naming) ? find(change, BIND_TARGET, fact->device_memory) : NULL;
+	if (target)
+		attach_bind(change, &allocation, target);
 	allocation.device_life = device_life(change, allocation.device);
 	account(change, &allocation, allocation.size);
 	return map_put(fold_map(change->fold, LEDGER_ALLOCATIONS), &allocation);
@@ -268,9 +289,9 @@ static bool change_memory(struct change *change)
 	if (fact->object_handle == NULL_INT)
 		return true;
 	memory->other = fact->object_handle;
-	release(change, BOUND_TO_MEMORY, memory->other);
+	release_binds(change, memory->other);
 	map_put(fold_map(change->fold, LEDGER_ALLOCATIONS),
-	        &(struct allocation){ change->upid, BOUND_TO_MEMORY, memory->other,
+	        &(struct allocation){ change->upid, BIND_TARGET, memory->other,
 	                              .device = memory->device, .device_life = memory->device_life,
 	                              .memory_life =
 	                                      fold_next_row(change->fold, TABLE_VULKAN_MEMORY) });
