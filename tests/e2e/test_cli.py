@@ -223,7 +223,10 @@ def test_a_table_is_cut_to_fit_a_terminal(daemon, session):
 class Shell(Terminal):
     def __init__(self, session, home):
         command = session.daemon.command("sql", "--session", session.name, "--format", "jsonl")
-        super().__init__(command, HOME=str(home), XDG_STATE_HOME=str(home))
+        # libedit never frees the names of the functions that are added to it.
+        super().__init__(
+            command, HOME=str(home), XDG_STATE_HOME=str(home), ASAN_OPTIONS="detect_leaks=0"
+        )
         self.expect(PROMPT)
 
     def type(self, keys):

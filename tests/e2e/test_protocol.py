@@ -140,6 +140,13 @@ def test_descriptors_that_no_request_uses_are_closed(own_daemon):
         assert wait_until(lambda: open_descriptors(own_daemon) <= before)
 
 
+def test_ingest_does_not_read_the_descriptor_of_an_earlier_request(client, tmp_path):
+    (tmp_path / "stray").write_bytes(gpu_log(10))
+    with (tmp_path / "stray").open("rb") as stray:
+        client.call("hello", [stray.fileno()])
+    assert client.call("ingest").error is not None
+
+
 def test_requests_are_answered_in_order_however_they_are_cut(client, session):
     data = b"".join(
         msgpack.packb([0, i, "sql", [{"session": session.name, "query": f"SELECT {i}"}]])

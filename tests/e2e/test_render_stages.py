@@ -234,6 +234,19 @@ def test_a_column_agrees_with_the_arg_of_its_name(daemon):
     ) == [(None, None, None, None)]
 
 
+def test_frame_id_comes_from_extra_data(daemon):
+    session = daemon.ingest(stage(10, more=extra_data(frame_id="7")))
+    assert slices(session, "CAST(frame_id AS INT)") == [(7,)]
+
+
+def test_a_tagged_pointer_is_displayed_unsigned(daemon):
+    tagged = 0xB400_0000_0000_0000 | POINTER
+    session = daemon.ingest(stage(10, context=tagged))
+    assert session.rows(
+        "SELECT int_value, value_type, display_value FROM args WHERE key = 'context_id'"
+    ) == [(tagged - 2**64, "uint", str(tagged))]
+
+
 def test_repeated_numbers_may_be_packed(daemon):
     session = daemon.ingest(
         stage(10, more=message(f15=packed([3, 1]))), stage(20, more=message(f15=[0])), stage(30),
