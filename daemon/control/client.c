@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -16,6 +17,7 @@
 #define READ_SIZE (64 * KIB)
 /* For a last answer to a client that is not reading it. */
 #define STOP_GRACE_MS 2000
+#define HANG_UP_CHECK_MS 100
 #define KEPT_WHEN_IDLE (8 * MIB)
 
 struct request {
@@ -33,7 +35,7 @@ struct client {
 	LIST_ENTRY(client) link;
 	uv_pipe_t pipe;
 	uv_async_t wake; /* when a request has been served, or the thread has ended */
-	uv_timer_t grace;
+	uv_timer_t timer;
 	int open_handles;
 	struct buffer input;
 	bool is_paused;
@@ -143,6 +145,7 @@ static void cancel(struct client *client, const uint64_t *id)
 static void take_no_more(struct client *client)
 {
 	uv_read_stop((uv_stream_t *)&client->pipe);
+	uv_timer_stop(&client->timer);
 	client->is_paused = false;
 	client->input.size = 0;
 	pthread_mutex_lock(&client->lock);
@@ -250,12 +253,28 @@ static void take_message(struct client *client, size_t size)
 	request_free(request);
 }
 
+static void hang_up(struct client *client)
+{
+	cancel(client, NULL);
+	take_no_more(client);
+}
+
+/* While reading is paused, the loop would not see the client leave. */
+static void hang_up_check_cb(uv_timer_t *timer)
+{
+	struct client *client = timer->data;
+	if (poll(&(struct pollfd){ client->caller.answer.socket, POLLRDHUP, 0 }, 1, 0) > 0)
+		hang_up(client);
+}
+
 static void take_messages(struct client *client)
 {
 	for (ssize_t size; (size = measure_request(buffer_bytes(&client->input))) != 0;) {
 		if (!has_room(client)) {
 			client->is_paused = true;
 			uv_read_stop((uv_stream_t *)&client->pipe);
+			uv_timer_start(&client->timer, hang_up_check_cb, HANG_UP_CHECK_MS,
+			               HANG_UP_CHECK_MS);
 			return;
 		}
 		if (size < 0)
@@ -280,8 +299,7 @@ static void read_cb(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 	(void)buffer;
 	struct client *client = stream->data;
 	if (size < 0) {
-		cancel(client, NULL);
-		take_no_more(client);
+		hang_up(client);
 		return;
 	}
 	client->input.size += (size_t)size;
@@ -306,7 +324,7 @@ static void closed_cb(uv_handle_t *handle)
 static void close_handles(struct client *client)
 {
 	uv_handle_t *handles[] = { (uv_handle_t *)&client->pipe, (uv_handle_t *)&client->wake,
-		                   (uv_handle_t *)&client->grace };
+		                   (uv_handle_t *)&client->timer };
 	LIST_REMOVE(client, link);
 	client->open_handles = ARRAY_SIZE(handles);
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
@@ -324,6 +342,7 @@ static void wake_cb(uv_async_t *wake)
 		close_handles(client);
 	} else if (client->is_paused) {
 		client->is_paused = false;
+		uv_timer_stop(&client->timer);
 		uv_read_start((uv_stream_t *)&client->pipe, allocate_cb, read_cb);
 		take_messages(client);
 	}
@@ -339,8 +358,8 @@ void client_accept(uv_stream_t *listener, struct service *service, struct client
 	pthread_cond_init(&client->has_work, NULL);
 	uv_pipe_init(listener->loop, &client->pipe, true);
 	uv_async_init(listener->loop, &client->wake, wake_cb);
-	uv_timer_init(listener->loop, &client->grace);
-	client->pipe.data = client->wake.data = client->grace.data = client;
+	uv_timer_init(listener->loop, &client->timer);
+	client->pipe.data = client->wake.data = client->timer.data = client;
 	LIST_INSERT_HEAD(clients, client, link);
 	service->n_clients++;
 
@@ -372,8 +391,7 @@ void clients_stop(struct client_list *clients)
 {
 	struct client *client;
 	LIST_FOREACH(client, clients, link) {
-		cancel(client, NULL);
-		take_no_more(client);
-		uv_timer_start(&client->grace, grace_cb, STOP_GRACE_MS, 0);
+		hang_up(client);
+		uv_timer_start(&client->timer, grace_cb, STOP_GRACE_MS, 0);
 	}
 }

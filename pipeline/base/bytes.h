@@ -11,6 +11,9 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* For helpers of the innermost loops, whose arguments must stay in registers. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 #define VARINT_MAX_SIZE 10
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
@@ -48,7 +51,7 @@ static inline bool bytes_equal(struct bytes bytes, const char *string)
 size_t varint_read_slowly(const uint8_t *at, const uint8_t *end, uint64_t *value);
 
 /* For values whose size varies from one to the next: it does not branch on the size. */
-static inline bool bytes_take_wide_varint(struct bytes *bytes, uint64_t *value)
+ALWAYS_INLINE bool bytes_take_wide_varint(struct bytes *bytes, uint64_t *value)
 {
 	if (likely(bytes_size(*bytes) >= 8)) {
 		uint64_t word;
@@ -70,7 +73,7 @@ static inline bool bytes_take_wide_varint(struct bytes *bytes, uint64_t *value)
 	return size > 0;
 }
 
-static inline bool bytes_take_varint(struct bytes *bytes, uint64_t *value)
+ALWAYS_INLINE bool bytes_take_varint(struct bytes *bytes, uint64_t *value)
 {
 	if (likely(bytes->at < bytes->end && *bytes->at < 0x80)) {
 		*value = *bytes->at++;
@@ -79,7 +82,7 @@ static inline bool bytes_take_varint(struct bytes *bytes, uint64_t *value)
 	return bytes_take_wide_varint(bytes, value);
 }
 
-static inline bool bytes_take(struct bytes *bytes, uint64_t size, struct bytes *taken)
+ALWAYS_INLINE bool bytes_take(struct bytes *bytes, uint64_t size, struct bytes *taken)
 {
 	if (unlikely(size > bytes_size(*bytes)))
 		return false;
@@ -88,7 +91,7 @@ static inline bool bytes_take(struct bytes *bytes, uint64_t size, struct bytes *
 	return true;
 }
 
-static inline bool bytes_take_copy(struct bytes *bytes, void *copy, size_t size)
+ALWAYS_INLINE bool bytes_take_copy(struct bytes *bytes, void *copy, size_t size)
 {
 	struct bytes taken;
 	if (!bytes_take(bytes, size, &taken))
@@ -98,7 +101,7 @@ static inline bool bytes_take_copy(struct bytes *bytes, void *copy, size_t size)
 }
 
 /* A varint length, then that many bytes. */
-static inline bool bytes_take_sized(struct bytes *bytes, struct bytes *taken)
+ALWAYS_INLINE bool bytes_take_sized(struct bytes *bytes, struct bytes *taken)
 {
 	struct bytes rest = *bytes;
 	uint64_t size;

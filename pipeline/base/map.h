@@ -24,7 +24,38 @@ struct map {
 /* The body must neither add nor remove rows: for that, walk map_sorted(). */
 #define MAP_FOREACH(row, map) for (size_t slot_ = 0; ((row) = map_next((map), &slot_)) != NULL;)
 
-void *map_find(const struct map *map, const int64_t *key);
+ALWAYS_INLINE size_t map_home_slot(const struct map *map, const union cell *key, size_t n_keys)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i < n_keys; i++)
+		hash = ((hash >> 29 | hash << 35) ^ (uint64_t)key[i].integer) * 0x9e3779b97f4a7c15;
+	return hash >> (__builtin_clzll(map->n_slots) + 1);
+}
+
+/* The slot that holds the key, or else the empty one where it belongs. */
+ALWAYS_INLINE size_t map_slot(const struct map *map, const void *any_key, size_t n_keys)
+{
+	const union cell *key = any_key;
+	for (size_t slot = map_home_slot(map, key, n_keys);;
+	     slot = (slot + 1) & (map->n_slots - 1)) {
+		const union cell *row = map->slots[slot];
+		int64_t difference = 0;
+		for (size_t i = 0; row && i < n_keys; i++)
+			difference |= row[i].integer ^ key[i].integer;
+		if (difference == 0)
+			return slot;
+	}
+}
+
+ALWAYS_INLINE void *map_find(const struct map *map, const int64_t *key)
+{
+	/* Where the compiler can see how long the key is, it unrolls the loops. */
+	size_t seen = __builtin_object_size(key, 3) / sizeof(*key);
+	size_t n_keys = map->shape->n_keys;
+	if (map->count == 0)
+		return NULL;
+	return map->slots[seen == n_keys ? map_slot(map, key, seen) : map_slot(map, key, n_keys)];
+}
 /* The row with that key, added with zeroes in its other columns if there was none. */
 void *map_get(struct map *map, const int64_t *key);
 /* Likewise, but a new row starts with NULLs. */

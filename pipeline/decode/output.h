@@ -41,7 +41,7 @@ void output_done(struct output *output);
 
 struct lane *output_new_lane(struct output *output, uint32_t id);
 
-static inline struct lane *output_lane(struct output *output, enum fact_kind kind, uint32_t machine,
+ALWAYS_INLINE struct lane *output_lane(struct output *output, enum fact_kind kind, uint32_t machine,
                                        uint32_t source)
 {
 	struct lane **lanes = output->lanes[kind][machine];
@@ -54,7 +54,7 @@ void lane_make_room(struct lane *lane);
 
 /* Adds a fact, whose other columns the caller must all set. This may empty the lane's pool, so add
  * the fact's texts afterwards. */
-static inline void *lane_add(struct lane *lane, int64_t ts)
+ALWAYS_INLINE void *lane_add(struct lane *lane, int64_t ts)
 {
 	if (unlikely(lane->next == lane->end))
 		lane_make_room(lane);

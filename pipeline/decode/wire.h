@@ -3,12 +3,7 @@
 
 #include "pipeline/base/bytes.h"
 
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_FIXED64 = 1,
-	WIRE_BYTES = 2,
-	WIRE_FIXED32 = 5
-};
+enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 
 struct field {
 	uint32_t number;
@@ -18,8 +13,7 @@ struct field {
 };
 
 /* Takes the next field. On false, the message is malformed if any of it is left. */
-static inline __attribute__((always_inline)) bool wire_take(struct bytes *message,
-                                                            struct field *field)
+ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
 {
 	struct bytes rest = *message;
 	uint64_t tag;
@@ -56,7 +50,7 @@ struct flat_message {
 	unsigned has_bytes;
 };
 
-static inline bool wire_read_flat(struct bytes message, struct flat_message *flat)
+ALWAYS_INLINE bool wire_read_flat(struct bytes message, struct flat_message *flat)
 {
 	memset(flat->value, 0, sizeof(flat->value));
 	flat->has_bytes = 0;

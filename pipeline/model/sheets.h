@@ -100,6 +100,7 @@ SHAPE_DECLARE(stat_count, STAT_COUNT_COLUMNS);
 	X(INT, scope) \
 	X(INT, counter) \
 	X(INT, gpu) \
+	X(INT, position) /* in its descriptor */ \
 	X(INT, looks_forward) \
 	X(TEXT, name) \
 	X(TEXT, description) \

@@ -19,7 +19,7 @@ void bundle_loss(struct bundle *bundle, enum stat_id cause);
 
 /* Turns an event's timestamp into trace time. Returns false, having recorded the loss, if it has
  * none. */
-static inline bool bundle_time(struct bundle *bundle, uint64_t timestamp, int64_t *ts)
+ALWAYS_INLINE bool bundle_time(struct bundle *bundle, uint64_t timestamp, int64_t *ts)
 {
 	*ts = (int64_t)timestamp;
 	if (unlikely(bundle->needs_conversion)) {

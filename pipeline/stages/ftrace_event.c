@@ -29,7 +29,7 @@ struct event {
 	struct lane *lane;
 };
 
-static inline struct ftrace_fact *add_fact(struct event *event, enum ftrace_type type, uint64_t tid)
+ALWAYS_INLINE struct ftrace_fact *add_fact(struct event *event, enum ftrace_type type, uint64_t tid)
 {
 	event->lane = bundle_lane(event->bundle, FACT_FTRACE);
 	struct ftrace_fact *fact = lane_add(event->lane, event->ts);
@@ -50,14 +50,7 @@ static inline const struct text *name_at(struct event *event, unsigned number)
 
 static void read_switch(struct event *event)
 {
-	enum {
-		PREV_COMM = 1,
-		PREV_PID = 2,
-		PREV_STATE = 4,
-		NEXT_COMM,
-		NEXT_PID,
-		NEXT_PRIO
-	};
+	enum { PREV_COMM = 1, PREV_PID = 2, PREV_STATE = 4, NEXT_COMM, NEXT_PID, NEXT_PRIO };
 	const uint64_t *value = event->payload.value;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_SWITCH, value[NEXT_PID]);
 	fact->emitter = (uint32_t)value[PREV_PID];
@@ -69,11 +62,7 @@ static void read_switch(struct event *event)
 
 static void read_waking(struct event *event)
 {
-	enum {
-		COMM = 1,
-		PID,
-		PRIO
-	};
+	enum { COMM = 1, PID, PRIO };
 	struct ftrace_fact *fact = add_fact(event, FTRACE_WAKING, event->payload.value[PID]);
 	fact->priority = (int32_t)event->payload.value[PRIO];
 	fact->name = name_at(event, COMM);
@@ -81,11 +70,7 @@ static void read_waking(struct event *event)
 
 static void read_blocked_reason(struct event *event)
 {
-	enum {
-		PID = 1,
-		CALLER,
-		IO_WAIT
-	};
+	enum { PID = 1, CALLER, IO_WAIT };
 	const uint64_t *value = event->payload.value;
 	struct packet packet = *event->bundle->packet;
 	packet.ts = event->ts;
@@ -103,11 +88,7 @@ static void read_blocked_reason(struct event *event)
 
 static void read_newtask(struct event *event)
 {
-	enum {
-		PID = 1,
-		COMM,
-		CLONE_FLAGS
-	};
+	enum { PID = 1, COMM, CLONE_FLAGS };
 	bool is_thread = event->payload.value[CLONE_FLAGS] & CLONE_AS_THREAD;
 	struct ftrace_fact *fact =
 		add_fact(event, is_thread ? FTRACE_NEW_THREAD : FTRACE_NEW_PROCESS,
@@ -117,19 +98,14 @@ static void read_newtask(struct event *event)
 
 static void read_rename(struct event *event)
 {
-	enum {
-		PID = 1,
-		NEW_COMM = 3
-	};
+	enum { PID = 1, NEW_COMM = 3 };
 	struct ftrace_fact *fact = add_fact(event, FTRACE_RENAME, event->payload.value[PID]);
 	fact->name = name_at(event, NEW_COMM);
 }
 
 static void read_free(struct event *event)
 {
-	enum {
-		PID = 2
-	};
+	enum { PID = 2 };
 	add_fact(event, FTRACE_FREE, event->payload.value[PID]);
 }
 
@@ -147,51 +123,35 @@ static void add_sample(struct event *event, enum counter_type type, uint64_t uni
 
 static void read_cpu_frequency(struct event *event)
 {
-	enum {
-		STATE = 1,
-		CPU
-	};
+	enum { STATE = 1, CPU };
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_CPU_FREQUENCY, value[CPU], 0, (uint32_t)value[STATE]);
 }
 
 static void read_cpu_idle(struct event *event)
 {
-	enum {
-		STATE = 1,
-		CPU
-	};
+	enum { STATE = 1, CPU };
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_CPU_IDLE, value[CPU], 0, (uint32_t)value[STATE]);
 }
 
 static void read_gpu_frequency(struct event *event)
 {
-	enum {
-		GPU = 1,
-		KHZ
-	};
+	enum { GPU = 1, KHZ };
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_GPU_FREQUENCY, value[GPU], 0, (uint32_t)value[KHZ]);
 }
 
 static void read_kgsl_frequency(struct event *event)
 {
-	enum {
-		KHZ = 1,
-		GPU
-	};
+	enum { KHZ = 1, GPU };
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_GPU_FREQUENCY, value[GPU], 0, (uint32_t)value[KHZ]);
 }
 
 static void read_gpu_memory(struct event *event)
 {
-	enum {
-		GPU = 1,
-		PID,
-		SIZE
-	};
+	enum { GPU = 1, PID, SIZE };
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_GPU_MEMORY, value[GPU], (uint32_t)value[PID], value[SIZE]);
 }

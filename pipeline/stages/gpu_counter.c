@@ -8,10 +8,7 @@
 #define DIRECTION_FORWARD 2
 
 /* The parts of an interned descriptor. Its number is the scope that it was last defined in. */
-enum {
-	PART_DESCRIPTOR,
-	PART_GPU
-};
+enum { PART_DESCRIPTOR, PART_GPU };
 
 static const char *unit_name(uint32_t unit)
 {
@@ -91,13 +88,15 @@ static const Pb__CounterDescriptor__Group *find_group(const Pb__CounterDescripto
 }
 
 static void define_spec(struct packet *packet, const Pb__CounterDescriptor *descriptor,
-                        const Pb__CounterDescriptor__Spec *spec, int64_t scope, uint32_t gpu)
+                        size_t position, int64_t scope, uint32_t gpu)
 {
+	const Pb__CounterDescriptor__Spec *spec = descriptor->specs[position];
 	struct pool *pool = &packet->trace->scratch_pool;
 	struct counter_spec row = { .machine = packet->machine->index,
 		                    .scope = scope,
 		                    .counter = spec->id,
 		                    .gpu = gpu,
+		                    .position = (int64_t)position,
 		                    .looks_forward = spec->direction == DIRECTION_FORWARD,
 		                    .name = OPTIONAL_TEXT(pool, spec, name),
 		                    .description = OPTIONAL_TEXT(pool, spec, description),
@@ -126,7 +125,7 @@ static void define_counters(struct packet *packet, const Pb__CounterDescriptor *
 			join_group(packet, scope, group->counters[j], group->id, group);
 	}
 	for (size_t i = 0; i < descriptor->n_specs; i++)
-		define_spec(packet, descriptor, descriptor->specs[i], scope, gpu);
+		define_spec(packet, descriptor, i, scope, gpu);
 }
 
 /* Its counters are defined by the first event that uses it, whose GPU it may need. */

@@ -2,7 +2,10 @@
  * counters, and through vulkan.c from Vulkan's allocations. */
 #include "pipeline/views/counters.h"
 
+#include <stdlib.h>
+
 #include "pipeline/base/args.h"
+#include "pipeline/base/sort.h"
 
 /* clang-format off */
 #define GPU_COUNTER_COLUMNS(X) \
@@ -127,7 +130,13 @@ static void apply(struct fold *fold, uint32_t lane, const void *fact)
 	}
 }
 
-static void add_gpu_counter_track(struct fold *fold, int64_t key, const struct counter_spec *spec)
+static int64_t track_key_of(const struct counter_spec *spec)
+{
+	return HASH_OF(TRACK_GPU_COUNTER, unique_gpu(spec->machine, spec->gpu),
+	               text_hash(spec->name));
+}
+
+static void add_gpu_counter_track(struct fold *fold, const struct counter_spec *spec)
 {
 	struct track_row row = track_describe(spec->machine, TEXT("gpu_counter"), spec->name);
 	row._is_counter = true;
@@ -139,7 +148,22 @@ static void add_gpu_counter_track(struct fold *fold, int64_t key, const struct c
 	args_put_text(&args, BYTES("name"), spec->name);
 	row.args = pool_add_args(&fold->pool, &args);
 	buffer_done(&args);
-	track_add(fold, key, &row);
+	track_add(fold, track_key_of(spec), &row);
+}
+
+/* Every counter that is described has a track, sampled or not. Of those that share one, the first
+ * in its descriptor describes it. */
+static void add_gpu_counter_tracks(struct fold *fold, const struct counter_spec *specs,
+                                   size_t count)
+{
+	struct sort_item *items = xmalloc(2 * count * sizeof(*items));
+	for (size_t i = 0; i < count; i++)
+		items[i] = (struct sort_item){ specs[i].position, &specs[i] };
+	const struct sort_item *sorted = sort_items(items, items + count, count);
+	for (size_t i = 0; i < count; i++)
+		if (!track_find(fold, track_key_of(sorted[i].value)))
+			add_gpu_counter_track(fold, sorted[i].value);
+	free(items);
 }
 
 static void add_groups(struct fold *fold, const struct map *gpu_counters)
@@ -162,7 +186,6 @@ static void add_groups(struct fold *fold, const struct map *gpu_counters)
 	map_done(&members);
 }
 
-/* Every counter that is described has a track from the start, sampled or not. */
 static void resume(struct fold *fold, bool from_start)
 {
 	struct map *gpu_counters = &((struct counters *)fold->cache)->gpu_counters;
@@ -170,21 +193,19 @@ static void resume(struct fold *fold, bool from_start)
 	const struct chunk *sheet = fold->source->sheets[SHEET_COUNTER_SPEC];
 	const struct counter_spec *specs = (const void *)sheet->rows;
 	for (const struct counter_spec *spec = specs; spec < specs + sheet->count; spec++) {
-		int64_t key = HASH_OF(TRACK_GPU_COUNTER, unique_gpu(spec->machine, spec->gpu),
-		                      text_hash(spec->name));
-		struct gpu_counter counter = { spec->machine, spec->scope, spec->counter, key,
-			                       !spec->looks_forward };
+		struct gpu_counter counter = { spec->machine, spec->scope, spec->counter,
+			                       track_key_of(spec), !spec->looks_forward };
 		map_put(gpu_counters, &counter);
 		/* The sheet is in order, so the lowest GPU comes first. */
 		counter.scope = SCOPE_ANY_GPU;
 		if (spec->scope >= 0 &&
 		    !map_find(gpu_counters, KEY(spec->machine, SCOPE_ANY_GPU, spec->counter)))
 			map_put(gpu_counters, &counter);
-		if (from_start && !track_find(fold, key))
-			add_gpu_counter_track(fold, key, spec);
 	}
-	if (from_start)
+	if (from_start) {
+		add_gpu_counter_tracks(fold, specs, sheet->count);
 		add_groups(fold, gpu_counters);
+	}
 }
 
 static void done(struct fold *fold)

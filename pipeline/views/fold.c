@@ -177,13 +177,10 @@ static bool recall(struct fold *fold, size_t index, const int64_t *key, union ce
 	return fold->source->recall(fold->source, index, row, &fold->pool);
 }
 
-void *ledger_find(struct fold *fold, size_t ledger, const int64_t *key)
+void *ledger_recall(struct fold *fold, size_t ledger, const int64_t *key)
 {
-	void *entry = map_find(fold_map(fold, ledger), key);
 	union cell row[SHAPE_MAX_COLUMNS];
-	if (!entry && recall(fold, ledger, key, row))
-		entry = map_put(fold_map(fold, ledger), row);
-	return entry;
+	return recall(fold, ledger, key, row) ? map_put(fold_map(fold, ledger), row) : NULL;
 }
 
 void *ledger_get(struct fold *fold, size_t ledger, const int64_t *key)

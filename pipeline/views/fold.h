@@ -20,13 +20,7 @@
 SHAPE_DECLARE(patch, PATCH_COLUMNS);
 
 /* Ledgers hold all of a view's state. These are common to the views; their own follow. */
-enum {
-	LEDGER_STATS,
-	LEDGER_UPIDS,
-	LEDGER_TRACKS,
-	LEDGER_ENCLOSING,
-	FIRST_OWN_LEDGER
-};
+enum { LEDGER_STATS, LEDGER_UPIDS, LEDGER_TRACKS, LEDGER_ENCLOSING, FIRST_OWN_LEDGER };
 #define MAX_LEDGERS 8
 
 struct ledger_type {
@@ -129,7 +123,7 @@ static inline union cell *fold_row(struct fold *fold, enum table_id table, int64
 }
 
 /* Counts a timed row. Returns it, for the caller to fill in whole, only if it is wanted. */
-static inline void *fold_add(struct fold *fold, enum table_id table)
+ALWAYS_INLINE void *fold_add(struct fold *fold, enum table_id table)
 {
 	int64_t row = fold->totals.rows[table]++;
 	return fold_wants(fold, table) && row < fold->row_limit ? fold_row(fold, table, row) : NULL;
@@ -138,7 +132,7 @@ static inline void *fold_add(struct fold *fold, enum table_id table)
 void fold_patch(struct fold *fold, enum table_id table, int64_t row, size_t column,
                 union cell value);
 
-static inline void fold_amend(struct fold *fold, enum table_id table, int64_t row, size_t column,
+ALWAYS_INLINE void fold_amend(struct fold *fold, enum table_id table, int64_t row, size_t column,
                               union cell value)
 {
 	if (unlikely(row < fold->first_rows[table]))
@@ -184,6 +178,13 @@ static inline struct map *fold_map(struct fold *fold, size_t ledger)
 }
 
 /* Like their namesakes in map.h. Entries keep their addresses until the segment ends. */
-void *ledger_find(struct fold *fold, size_t ledger, const int64_t *key);
+void *ledger_recall(struct fold *fold, size_t ledger, const int64_t *key);
+
+ALWAYS_INLINE void *ledger_find(struct fold *fold, size_t ledger, const int64_t *key)
+{
+	void *entry = map_find(fold_map(fold, ledger), key);
+	return entry || fold->ledgers[ledger].spilled_in < 0 ? entry
+	                                                     : ledger_recall(fold, ledger, key);
+}
 void *ledger_get(struct fold *fold, size_t ledger, const int64_t *key);
 void ledger_remove(struct fold *fold, size_t ledger, const int64_t *key);

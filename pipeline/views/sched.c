@@ -46,7 +46,7 @@ static struct cached_cpu *load_cpu(struct fold *fold, int64_t machine, int64_t n
 	return cpu;
 }
 
-static inline struct cached_cpu *cpu_of(struct fold *fold, uint32_t lane)
+ALWAYS_INLINE struct cached_cpu *cpu_of(struct fold *fold, uint32_t lane)
 {
 	struct cached_cpu *cpus = ((struct sched *)fold->cache)->cpus[lane_machine(lane)];
 	if (likely(cpus && cpus[lane_source(lane)].saved))
@@ -54,7 +54,7 @@ static inline struct cached_cpu *cpu_of(struct fold *fold, uint32_t lane)
 	return load_cpu(fold, lane_machine(lane), lane_source(lane));
 }
 
-static inline const struct end_state *end_state_of(struct fold *fold, uint32_t machine, int64_t raw)
+ALWAYS_INLINE const struct end_state *end_state_of(struct fold *fold, uint32_t machine, int64_t raw)
 {
 	struct sched *sched = fold->cache;
 	int64_t key = raw * MAX_MACHINES + machine + 1;
@@ -71,14 +71,14 @@ static inline const struct end_state *end_state_of(struct fold *fold, uint32_t m
 	return state;
 }
 
-static inline void close_state(struct fold *fold, const struct thread *thread, int64_t ts)
+ALWAYS_INLINE void close_state(struct fold *fold, const struct thread *thread, int64_t ts)
 {
 	if (thread->row != NO_ROW)
 		fold_amend(fold, TABLE_THREAD_STATE, thread->row, COLUMN_OF(thread_state_row, dur),
 		           INT_CELL(ts - thread->row_ts));
 }
 
-static inline struct thread_state_row *open_state(struct fold *fold, struct thread *thread,
+ALWAYS_INLINE struct thread_state_row *open_state(struct fold *fold, struct thread *thread,
                                                   int64_t id, int64_t ts, enum thread_phase phase,
                                                   const struct text *state)
 {
@@ -106,7 +106,7 @@ static inline struct thread_state_row *open_state(struct fold *fold, struct thre
 	return row;
 }
 
-static inline void set_current(struct cached_cpu *cpu, struct thread *thread)
+ALWAYS_INLINE void set_current(struct cached_cpu *cpu, struct thread *thread)
 {
 	cpu->current = thread;
 	cpu->saved->utid = thread->utid;
@@ -118,10 +118,8 @@ struct context_switch {
 	bool closes_row;
 };
 
-static inline __attribute__((always_inline)) void switch_threads(struct fold *fold, uint32_t lane,
-                                                                 const void *fact,
-                                                                 struct cached_cpu *cpu,
-                                                                 struct context_switch event)
+ALWAYS_INLINE void switch_threads(struct fold *fold, uint32_t lane, const void *fact,
+                                  struct cached_cpu *cpu, struct context_switch event)
 {
 	int64_t ts = ((const struct fact *)fact)->ts;
 	int64_t id = fact_row_id(lane, fact, 0);
@@ -160,10 +158,8 @@ static inline __attribute__((always_inline)) void switch_threads(struct fold *fo
 	}
 }
 
-static inline __attribute__((always_inline)) void wake(struct fold *fold, int64_t id, int64_t ts,
-                                                       struct thread *thread,
-                                                       const struct thread *waker,
-                                                       int64_t irq_context)
+ALWAYS_INLINE void wake(struct fold *fold, int64_t id, int64_t ts, struct thread *thread,
+                        const struct thread *waker, int64_t irq_context)
 {
 	if (thread->is_idle)
 		return;
@@ -198,7 +194,7 @@ static void add_blocked_reason(struct fold *fold, const struct thread *thread,
 		           TEXT_CELL(fact->other_name));
 }
 
-static inline bool is_before_tracing(struct fold *fold, uint32_t lane, int64_t ts)
+ALWAYS_INLINE bool is_before_tracing(struct fold *fold, uint32_t lane, int64_t ts)
 {
 	if (likely(ts >= fold->machines[lane_machine(lane)].ftrace_start))
 		return false;
@@ -206,12 +202,12 @@ static inline bool is_before_tracing(struct fold *fold, uint32_t lane, int64_t t
 	return true;
 }
 
-static inline bool every_cpu_has_data(const struct fold *fold, uint32_t lane, int64_t ts)
+ALWAYS_INLINE bool every_cpu_has_data(const struct fold *fold, uint32_t lane, int64_t ts)
 {
 	return likely(ts >= fold->machines[lane_machine(lane)].ftrace_whole);
 }
 
-static inline void apply_compact_switch(struct fold *fold, struct tasks *tasks, uint32_t lane,
+ALWAYS_INLINE void apply_compact_switch(struct fold *fold, struct tasks *tasks, uint32_t lane,
                                         const struct switch_fact *fact)
 {
 	if (is_before_tracing(fold, lane, fact->ts))
@@ -231,7 +227,7 @@ static inline void apply_compact_switch(struct fold *fold, struct tasks *tasks, 
 		set_current(cpu, next);
 }
 
-static inline void apply_compact_waking(struct fold *fold, struct tasks *tasks, uint32_t lane,
+ALWAYS_INLINE void apply_compact_waking(struct fold *fold, struct tasks *tasks, uint32_t lane,
                                         const struct waking_fact *fact)
 {
 	if (is_before_tracing(fold, lane, fact->ts))

@@ -4,21 +4,12 @@
 
 #include "pipeline/views/fold.h"
 
-enum {
-	LEDGER_THREADS = FIRST_OWN_LEDGER,
-	LEDGER_PROCESSES,
-	LEDGER_LINKS,
-	LEDGER_CPUS
-};
+enum { LEDGER_THREADS = FIRST_OWN_LEDGER, LEDGER_PROCESSES, LEDGER_LINKS, LEDGER_CPUS };
 
 #define NO_UPID (-1)
 #define NO_UTID (-1)
 
-enum thread_phase {
-	PHASE_WAITING,
-	PHASE_RUNNABLE,
-	PHASE_RUNNING
-};
+enum thread_phase { PHASE_WAITING, PHASE_RUNNABLE, PHASE_RUNNING };
 
 /* clang-format off */
 #define THREAD_COLUMNS(X) \
@@ -76,7 +67,7 @@ void tasks_done(struct tasks *tasks);
 struct thread *tasks_find_thread(struct tasks *tasks, int64_t machine, int64_t tid);
 struct thread *tasks_find_or_add_thread(struct tasks *tasks, int64_t machine, int64_t tid);
 
-static inline struct thread *tasks_thread(struct tasks *tasks, int64_t machine, int64_t tid)
+ALWAYS_INLINE struct thread *tasks_thread(struct tasks *tasks, int64_t machine, int64_t tid)
 {
 	struct thread *thread = tasks->recent[(uint64_t)tid % RECENT_THREADS];
 	if (likely(thread && thread->tid == tid && thread->machine == machine))
@@ -84,7 +75,7 @@ static inline struct thread *tasks_thread(struct tasks *tasks, int64_t machine, 
 	return tasks_find_or_add_thread(tasks, machine, tid);
 }
 
-static inline void tasks_name_thread(struct tasks *tasks, struct thread *thread,
+ALWAYS_INLINE void tasks_name_thread(struct tasks *tasks, struct thread *thread,
                                      const struct text *name, int64_t rank)
 {
 	if (rank < thread->name_rank || !name)

@@ -33,7 +33,7 @@ enum track_type {
 	TRACK_VULKAN_TOTAL,
 };
 
-static inline struct track *track_find(struct fold *fold, int64_t key)
+ALWAYS_INLINE struct track *track_find(struct fold *fold, int64_t key)
 {
 	return ledger_find(fold, LEDGER_TRACKS, &key);
 }

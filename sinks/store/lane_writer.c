@@ -1,12 +1,11 @@
 #include "sinks/store/lane_writer.h"
 
-#include <stdlib.h>
+#include "pipeline/base/sort.h"
 
 /* A block is small, and worth rewriting to take more rows, below both of these. */
 #define SMALL_FRACTION 4
 #define SMALL_BYTES (16 * KIB)
 #define MAX_BLOCK_TEXT (4 * MIB)
-#define MOVES_PER_ROW 32
 
 struct lane_write {
 	struct lane_writer *writer;
@@ -16,37 +15,6 @@ struct lane_write {
 	const struct shape *shape;
 	size_t width;
 };
-
-struct sort_key {
-	int64_t ts;
-	size_t row;
-};
-
-static int compare_keys(const void *left, const void *right)
-{
-	const struct sort_key *a = left;
-	const struct sort_key *b = right;
-	return a->ts != b->ts ? (a->ts > b->ts) - (a->ts < b->ts)
-	                      : (a->row > b->row) - (a->row < b->row);
-}
-
-/* Facts are nearly always nearly in order, which insertion is quickest for. */
-static void sort_keys(struct sort_key *keys, size_t count)
-{
-	size_t moves = 0;
-	for (size_t i = 1; i < count; i++) {
-		struct sort_key key = keys[i];
-		size_t place = i;
-		for (; place > 0 && keys[place - 1].ts > key.ts; place--)
-			keys[place] = keys[place - 1];
-		keys[place] = key;
-		moves += i - place;
-		if (moves > count * MOVES_PER_ROW) {
-			qsort(keys, count, sizeof(*keys), compare_keys);
-			return;
-		}
-	}
-}
 
 static void *scratch(struct buffer *buffer, size_t size)
 {
@@ -65,14 +33,14 @@ static const union cell *sort_rows(const struct lane_write *write)
 		in_order++;
 	if (in_order == count)
 		return rows;
-	struct sort_key *keys = scratch(&write->writer->order, count * sizeof(*keys));
+	struct sort_item *items = scratch(&write->writer->order, 2 * count * sizeof(*items));
 	for (size_t i = 0; i < count; i++)
-		keys[i] = (struct sort_key){ rows[i * width].integer, i };
-	sort_keys(keys, count);
+		items[i] = (struct sort_item){ rows[i * width].integer, rows + i * width };
+	items = sort_items(items, items + count, count);
 	size_t row_size = shape_row_size(write->shape);
 	union cell *sorted = scratch(&write->writer->sorted, count * row_size);
 	for (size_t i = 0; i < count; i++)
-		memcpy(sorted + i * width, rows + keys[i].row * width, row_size);
+		memcpy(sorted + i * width, items[i].value, row_size);
 	return sorted;
 }
 

@@ -1,5 +1,6 @@
 #include "sinks/store/planes.h"
 
+#define ZSTD_STATIC_LINKING_ONLY /* for the name of one parameter */
 #include <zstd.h>
 
 #define SMALLEST_COMPRESSED 24
@@ -21,6 +22,9 @@ void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed
 		/* In a plane, short matches are mostly chance, and cost more time than they save
 		 * space. */
 		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_minMatch, 7);
+		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_targetLength, 16);
+		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_literalCompressionMode,
+		                       ZSTD_ps_enable);
 	}
 	size_t size = bytes_size(bytes);
 	if (size >= SMALLEST_COMPRESSED) {

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing for the given purposes: build, test, lint.
+set -euo pipefail
+
+declare -A packages=(
+	[build]="gcc make libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libuv1-dev
+		liblmdb-dev libmsgpack-dev libsqlite3-dev libzstd-dev zlib1g-dev libxxhash-dev libedit-dev"
+	[test]="python3 python3-pytest python3-msgpack python3-zstandard zstd"
+	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
+)
+
+if ! command -v dpkg-query >/dev/null; then
+	echo "This is not Debian, so install your system's equivalents of these yourself:" >&2
+	for purpose in "$@"; do echo "${packages[$purpose]}" | xargs >&2; done
+	exit 0
+fi
+
+missing=()
+for purpose in "$@"; do
+	for package in ${packages[$purpose]}; do
+		status=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true)
+		[[ $status == installed ]] || missing+=("$package")
+	done
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing missing packages: ${missing[*]}" >&2
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
