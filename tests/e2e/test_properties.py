@@ -12,7 +12,7 @@ import zstandard
 
 import ftrace
 from harness import TIMEOUT, Session, simulate, wait_until
-from wire import STATE_CLEARED, packet
+from wire import STATE_CLEARED, field, packet, varint
 
 TIME_COLUMNS = {
     "sched": "ts",
@@ -32,11 +32,13 @@ TABLES = [
     *"machine cpu gpu metadata stats trace_bounds".split(),
 ]
 LOG_LINE = b"[123.456] perfetto_cmd.cc:1000 Connected\n"
+EXTREMES = [0, 1, 64, 1023, 4096, 2**31, 2**32 - 1, 2**62, 2**63 - 1, 2**63, 2**64 - 1]
 
 
 def dump(session):
     script = "".join(f"SELECT * FROM {table};" for table in TABLES)
-    tables = session.sql(script, "--format", "csv").stdout.split("\n\n")
+    # JSON, since CSV passes on whatever bytes a damaged name holds.
+    tables = session.sql(script, "--format", "json").stdout.split("]\n[")
     assert len(tables) == len(TABLES)
     return dict(zip(TABLES, tables))
 
@@ -47,7 +49,7 @@ def assert_same(actual, expected):
         if actual[table] != expected[table]:
             rows, expected_rows = actual[table].split("\n"), expected[table].split("\n")
             for row, expected_row in zip(rows, expected_rows):
-                assert row == expected_row, f"{table}: {rows[0]}"
+                assert row == expected_row, table
             assert len(rows) == len(expected_rows), table
 
 
@@ -96,6 +98,41 @@ def mutate(data, rng, count):
         noise = rng.randbytes(end - start)
         data[start:end] = rng.choice([noise, noise, copy, copy, b"\xff" * (end - start), b""])
     return bytes(data)
+
+
+def take_varint(data, at):
+    value = shift = 0
+    while data[at] & 0x80:
+        value, shift, at = value | (data[at] & 0x7F) << shift, shift + 7, at + 1
+    return value | data[at] << shift, at + 1
+
+
+def distort_message(data, rng, chance):
+    """Returns bytes that are not a message as they are."""
+    out, at = [], 0
+    try:
+        while at < len(data):
+            tag, at = take_varint(data, at)
+            if tag & 7 == 0:
+                value, at = take_varint(data, at)
+                value = rng.choice(EXTREMES) if rng.random() < chance else value
+                out.append(field(tag >> 3, value))
+                continue
+            size, start = take_varint(data, at) if tag & 7 == 2 else ({1: 8, 5: 4}[tag & 7], at)
+            at = start + size
+            body = data[start:at]
+            if tag & 7 == 2:
+                body = distort_message(body, rng, chance)
+                body = varint(len(body)) + body
+            out.append(varint(tag) + body)
+    except (IndexError, KeyError):
+        return data
+    return b"".join(out) if at == len(data) else data
+
+
+def distort(data, rng, count):
+    """Leaves the trace well formed, but gives about `count` of its numbers extreme values."""
+    return distort_message(data, rng, count * 5 / len(data))
 
 
 def random_event(rng, ts, cpu):
@@ -271,15 +308,16 @@ def test_window_or_lookup_is_exact_among_ties_and_late_events(tangled, table):
     assert_filters_agree(tangled, table)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_mutated_trace_is_stored_or_refused_and_the_daemon_lives(own_daemon, small, seed):
+@pytest.mark.parametrize("damage", [mutate, distort])
+@pytest.mark.parametrize("seed", range(2))
+def test_mutated_trace_is_stored_or_refused_and_the_daemon_lives(own_daemon, small, damage, seed):
     rng = random.Random(seed)
-    script = "".join(f"SELECT count(*) FROM {table};" for table in TABLES)
     for _ in range(15):
-        command = own_daemon.command("--format", "csv", "ingest", "-")
-        data = mutate(small, rng, rng.choice([1, 10, 100]))
+        session = Session(own_daemon, own_daemon.new_name())
+        command = own_daemon.command("ingest", "-", "--name", session.name)
+        data = damage(small, rng, rng.choice([1, 10, 100]))
         done = subprocess.run(command, input=data, capture_output=True, timeout=TIMEOUT)
         assert done.returncode in (0, 1)
         if done.returncode == 0:
-            own_daemon.ctl("sql", script)
+            dump(session)
     assert own_daemon.ingest(small).rows("SELECT cause FROM loss") == []

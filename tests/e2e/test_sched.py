@@ -410,6 +410,16 @@ def test_bounds_span_the_events_that_are_kept(daemon, trace, expected):
     assert bounds(daemon.ingest(trace)) == expected
 
 
+def test_one_nanosecond_may_hold_more_events_than_a_checkpoint(daemon):
+    crowd = bundle(0, *(CompactSwitch(20, 1 + number % 2) for number in range(1000)))
+    session = daemon.ingest(bundle(0, switch(10, 0, 2)), crowd * 70, bundle(0, switch(30, 2, 0)))
+    assert session.rows("SELECT dur, count(*) FROM sched WHERE ts = 20 GROUP BY dur") == [
+        (0, 69_999),
+        (10, 1),
+    ]
+    assert sched(session, "ts + dur = 30") == [(20, 10, 0, 2, "S")]
+
+
 LONG = 2_000_000
 
 
