@@ -283,6 +283,12 @@ static void take_messages(struct client *client)
 		else
 			take_message(client, (size_t)size);
 	}
+	/* No request is under way that these could have come with. */
+	while (client->input.size == 0 && uv_pipe_pending_count(&client->pipe) > 0) {
+		int stray = take_descriptor(client);
+		if (stray >= 0)
+			close(stray);
+	}
 	if (!client->takes_no_more && uv_pipe_pending_count(&client->pipe) > 1)
 		refuse(client, "a descriptor goes with an ingest request");
 }

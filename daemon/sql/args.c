@@ -181,8 +181,10 @@ static void result_display(sqlite3_context *context, const struct arg *arg)
 		sqlite3_result_text(context, sqlite3_mprintf("%!.15g", arg->real), -1,
 		                    sqlite3_free);
 	else if (arg->type != ARG_NULL)
-		sqlite3_result_text(context, sqlite3_mprintf("%lld", (long long)arg->integer), -1,
-		                    sqlite3_free);
+		sqlite3_result_text(context,
+		                    sqlite3_mprintf(arg->type == ARG_UINT ? "%llu" : "%lld",
+		                                    (long long)arg->integer),
+		                    -1, sqlite3_free);
 }
 
 static int args_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)

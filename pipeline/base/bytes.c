@@ -1,5 +1,19 @@
 #include "pipeline/base/bytes.h"
 
+bool bytes_parse_integer(struct bytes digits, uint64_t *value)
+{
+	uint64_t sum = 0;
+	bool negative = bytes_start_with(digits, "-");
+	digits.at += negative;
+	for (const uint8_t *at = digits.at; at < digits.end; at++) {
+		if (*at < '0' || *at > '9')
+			return false;
+		sum = sum * 10 + (uint64_t)(*at - '0');
+	}
+	*value = negative ? 0 - sum : sum;
+	return bytes_size(digits) > 0;
+}
+
 size_t varint_read_slowly(const uint8_t *at, const uint8_t *end, uint64_t *value)
 {
 	uint64_t sum = 0;

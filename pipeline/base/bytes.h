@@ -47,6 +47,9 @@ static inline bool bytes_equal(struct bytes bytes, const char *string)
 	return bytes_size(bytes) == strlen(string) && bytes_start_with(bytes, string);
 }
 
+/* Decimal digits after an optional minus sign, and nothing else. */
+bool bytes_parse_integer(struct bytes digits, uint64_t *value);
+
 /* Returns the varint's size, or 0. */
 size_t varint_read_slowly(const uint8_t *at, const uint8_t *end, uint64_t *value);
 

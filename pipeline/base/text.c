@@ -57,6 +57,14 @@ const struct text *pool_add(struct pool *pool, struct bytes bytes)
 	return add(pool, bytes, hash_bytes(bytes));
 }
 
+const struct text *pool_add_under_hint(struct pool *pool, struct bytes bytes, uint64_t hint)
+{
+	size_t size = POOL_HINTS * sizeof(*pool->hinted);
+	if (!pool->hinted)
+		pool->hinted = memset(arena_alloc(&pool->arena, size), 0, size);
+	return pool->hinted[hint % POOL_HINTS] = pool_add(pool, bytes);
+}
+
 const struct text *pool_add_string(struct pool *pool, const char *string)
 {
 	return string ? pool_add(pool, bytes_of(string, strlen(string))) : NULL;

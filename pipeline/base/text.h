@@ -41,7 +41,10 @@ struct pool {
 	const struct text **slots;
 	size_t n_slots;
 	size_t count;
+	const struct text **hinted; /* POOL_HINTS of them, once pool_add_like() is used */
 };
+
+#define POOL_HINTS 1024
 
 const struct text *pool_add(struct pool *pool, struct bytes bytes);
 const struct text *pool_add_string(struct pool *pool, const char *string);
@@ -51,6 +54,19 @@ const struct text *pool_printf(struct pool *pool, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 const struct text *pool_add_decimal(struct pool *pool, int64_t number);
 void pool_done(struct pool *pool);
+
+const struct text *pool_add_under_hint(struct pool *pool, struct bytes bytes, uint64_t hint);
+
+/* Quicker than pool_add() if the text is mostly the one last added with the same hint, as a
+ * thread's name is with its tid. */
+ALWAYS_INLINE const struct text *pool_add_like(struct pool *pool, struct bytes bytes, uint64_t hint)
+{
+	const struct text *last = likely(pool->hinted) ? pool->hinted[hint % POOL_HINTS] : NULL;
+	if (likely(last && last->size == bytes_size(bytes) &&
+	           memcmp(last->data, bytes.at, last->size) == 0))
+		return last;
+	return pool_add_under_hint(pool, bytes, hint);
+}
 
 static inline size_t pool_size(const struct pool *pool)
 {

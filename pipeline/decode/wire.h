@@ -12,8 +12,8 @@ struct field {
 	struct bytes bytes; /* empty for the other types */
 };
 
-/* Takes the next field. On false, the message is malformed if any of it is left. */
-ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
+/* `wide` suits numbers whose sizes are unpredictable. */
+ALWAYS_INLINE bool wire_take_as(struct bytes *message, struct field *field, bool wide)
 {
 	struct bytes rest = *message;
 	uint64_t tag;
@@ -25,7 +25,8 @@ ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
 	field->bytes = (struct bytes){ rest.at, rest.at };
 	bool whole = false;
 	if (field->type == WIRE_VARINT) {
-		whole = bytes_take_wide_varint(&rest, &field->value);
+		whole = wide ? bytes_take_wide_varint(&rest, &field->value)
+		             : bytes_take_varint(&rest, &field->value);
 	} else if (field->type == WIRE_BYTES) {
 		whole = bytes_take_sized(&rest, &field->bytes);
 	} else if (field->type == WIRE_FIXED64) {
@@ -42,6 +43,23 @@ ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
 	return whole;
 }
 
+/* Takes the next field. On false, the message is malformed if any of it is left. */
+ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
+{
+	return wire_take_as(message, field, false);
+}
+
+/* Likewise for a message in a larger run of bytes that ends at `limit`, which lets even its last
+ * number be read in one load. A field that overruns the message leaves `at` past `end`. */
+ALWAYS_INLINE bool wire_take_within(struct bytes *message, const uint8_t *limit,
+                                    struct field *field)
+{
+	struct bytes rest = { message->at, limit };
+	bool taken = message->at < message->end && wire_take_as(&rest, field, true);
+	message->at = rest.at;
+	return taken;
+}
+
 /* A message whose fields are numbered below 8 and do not repeat, such as an ftrace event's. */
 #define FLAT_FIELDS 8
 struct flat_message {
@@ -50,12 +68,13 @@ struct flat_message {
 	unsigned has_bytes;
 };
 
-ALWAYS_INLINE bool wire_read_flat(struct bytes message, struct flat_message *flat)
+ALWAYS_INLINE bool wire_read_flat(struct bytes message, const uint8_t *limit,
+                                  struct flat_message *flat)
 {
 	memset(flat->value, 0, sizeof(flat->value));
 	flat->has_bytes = 0;
 	struct field field;
-	while (message.at < message.end && wire_take(&message, &field)) {
+	while (wire_take_within(&message, limit, &field)) {
 		if (field.number >= FLAT_FIELDS)
 			continue;
 		flat->value[field.number] = field.value;

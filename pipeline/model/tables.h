@@ -5,14 +5,7 @@
 #include "pipeline/model/sheets.h"
 
 /* A view is a fold over some kinds of fact. The others depend on the first for processes. */
-enum view_id {
-	VIEW_SCHED,
-	VIEW_GPU,
-	VIEW_FRAMES,
-	VIEW_COUNTERS,
-	VIEW_LOSSES,
-	VIEW_COUNT
-};
+enum view_id { VIEW_SCHED, VIEW_GPU, VIEW_FRAMES, VIEW_COUNTERS, VIEW_LOSSES, VIEW_COUNT };
 
 enum table_id {
 	TABLE_SCHED,
@@ -163,11 +156,7 @@ SHAPE_DECLARE(frame_slice_row, FRAME_SLICE_ROW_COLUMNS);
 	X(TEXT, layer_name, .arg = "Layer name")
 SHAPE_DECLARE(expected_frame_row, EXPECTED_FRAME_ROW_COLUMNS);
 
-#define ACTUAL_FRAME_ROW_COLUMNS(X) SLICE_ROW_COLUMNS(X) \
-	X(INT, display_frame_token, .arg = "Display frame token") \
-	X(INT, upid) \
-	X(INT, surface_frame_token, .arg = "Surface frame token") \
-	X(TEXT, layer_name, .arg = "Layer name") \
+#define ACTUAL_FRAME_ROW_COLUMNS(X) EXPECTED_FRAME_ROW_COLUMNS(X) \
 	X(TEXT, present_type, .arg = "Present type") \
 	X(INT, on_time_finish, .arg = "On time finish") \
 	X(INT, gpu_composition, .arg = "GPU composition") \
@@ -228,8 +217,8 @@ SHAPE_DECLARE(counter_sample_row, COUNTER_SAMPLE_ROW_COLUMNS);
 SHAPE_DECLARE(loss_row, LOSS_ROW_COLUMNS);
 
 #define THREAD_ROW_COLUMNS(X) \
-	X(INT, id) \
-	X(INT, utid, .same_as = "id") \
+	X(INT, utid) \
+	X(INT, id, .same_as = "utid") \
 	X(INT, tid) \
 	X(TEXT, name) \
 	X(INT, start_ts) \
@@ -242,8 +231,8 @@ SHAPE_DECLARE(loss_row, LOSS_ROW_COLUMNS);
 SHAPE_DECLARE(thread_row, THREAD_ROW_COLUMNS);
 
 #define PROCESS_ROW_COLUMNS(X) \
-	X(INT, id) \
-	X(INT, upid, .same_as = "id") \
+	X(INT, upid) \
+	X(INT, id, .same_as = "upid") \
 	X(INT, pid) \
 	X(TEXT, name) \
 	X(INT, start_ts) \

@@ -17,12 +17,7 @@ enum bundle_field {
 	BUNDLE_FIELD_LIMIT,
 };
 
-enum {
-	FTRACE_CLOCK_BOOT = 0,
-	FTRACE_CLOCK_GLOBAL = 2,
-	FTRACE_CLOCK_LOCAL,
-	FTRACE_CLOCK_MONO_RAW
-};
+enum { FTRACE_CLOCK_BOOT = 0, FTRACE_CLOCK_GLOBAL = 2, FTRACE_CLOCK_LOCAL, FTRACE_CLOCK_MONO_RAW };
 
 struct header {
 	uint64_t value[BUNDLE_FIELD_LIMIT];
@@ -128,6 +123,7 @@ static bool read_bundle(struct packet *packet, struct bytes payload)
 		return true;
 	}
 	struct bundle bundle = { .packet = packet,
+		                 .end = payload.end,
 		                 .cpu = (uint32_t)header.value[BUNDLE_CPU],
 		                 .clock = clock_of(&header),
 		                 .first_ts = INT64_MAX };

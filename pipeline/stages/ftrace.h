@@ -9,6 +9,7 @@
 
 struct bundle {
 	struct packet *packet;
+	const uint8_t *end; /* of its bytes */
 	uint32_t cpu;
 	uint32_t clock;
 	bool needs_conversion;

@@ -41,11 +41,11 @@ ALWAYS_INLINE struct ftrace_fact *add_fact(struct event *event, enum ftrace_type
 	return fact;
 }
 
-static inline const struct text *name_at(struct event *event, unsigned number)
+ALWAYS_INLINE const struct text *name_at(struct event *event, unsigned number, int64_t tid)
 {
 	if (!flat_has_bytes(&event->payload, number))
 		return NULL;
-	return pool_add(&event->lane->pool, event->payload.bytes[number]);
+	return pool_add_like(&event->lane->pool, event->payload.bytes[number], (uint64_t)tid);
 }
 
 static void read_switch(struct event *event)
@@ -56,8 +56,8 @@ static void read_switch(struct event *event)
 	fact->emitter = (uint32_t)value[PREV_PID];
 	fact->priority = (int32_t)value[NEXT_PRIO];
 	fact->value = (int64_t)(value[PREV_STATE] & TASK_STATE_MASK);
-	fact->name = name_at(event, NEXT_COMM);
-	fact->other_name = name_at(event, PREV_COMM);
+	fact->name = name_at(event, NEXT_COMM, fact->tid);
+	fact->other_name = name_at(event, PREV_COMM, fact->emitter);
 }
 
 static void read_waking(struct event *event)
@@ -65,7 +65,7 @@ static void read_waking(struct event *event)
 	enum { COMM = 1, PID, PRIO };
 	struct ftrace_fact *fact = add_fact(event, FTRACE_WAKING, event->payload.value[PID]);
 	fact->priority = (int32_t)event->payload.value[PRIO];
-	fact->name = name_at(event, COMM);
+	fact->name = name_at(event, COMM, fact->tid);
 }
 
 static void read_blocked_reason(struct event *event)
@@ -93,14 +93,14 @@ static void read_newtask(struct event *event)
 	struct ftrace_fact *fact =
 		add_fact(event, is_thread ? FTRACE_NEW_THREAD : FTRACE_NEW_PROCESS,
 	                 event->payload.value[PID]);
-	fact->name = name_at(event, COMM);
+	fact->name = name_at(event, COMM, fact->tid);
 }
 
 static void read_rename(struct event *event)
 {
 	enum { PID = 1, NEW_COMM = 3 };
 	struct ftrace_fact *fact = add_fact(event, FTRACE_RENAME, event->payload.value[PID]);
-	fact->name = name_at(event, NEW_COMM);
+	fact->name = name_at(event, NEW_COMM, fact->tid);
 }
 
 static void read_free(struct event *event)
@@ -173,7 +173,7 @@ static void (*const readers[])(struct event *) = {
 static void read_payload(struct event *event, uint32_t number, struct bytes payload)
 {
 	if (number < ARRAY_SIZE(readers) && readers[number]) {
-		if (wire_read_flat(payload, &event->payload))
+		if (wire_read_flat(payload, event->bundle->end, &event->payload))
 			readers[number](event);
 		else
 			bundle_loss(event->bundle, STAT_ftrace_bundle_tokenizer_errors);
@@ -195,7 +195,7 @@ void ftrace_read_event(struct bundle *bundle, struct bytes bytes)
 	bool has_emitter = false;
 	struct field field;
 	struct field payload = { 0 };
-	while (bytes.at < bytes.end && wire_take(&bytes, &field)) {
+	while (wire_take_within(&bytes, bundle->end, &field)) {
 		if (field.type == WIRE_BYTES) {
 			payload = field;
 		} else if (field.number == EVENT_TIMESTAMP) {
@@ -206,7 +206,7 @@ void ftrace_read_event(struct bundle *bundle, struct bytes bytes)
 			has_emitter = true;
 		}
 	}
-	if (bytes_size(bytes) || !has_timestamp || !has_emitter || !payload.number)
+	if (bytes.at != bytes.end || !has_timestamp || !has_emitter || !payload.number)
 		bundle_loss(bundle, STAT_ftrace_bundle_tokenizer_errors);
 	else if (bundle_time(bundle, timestamp, &event.ts))
 		read_payload(&event, payload.number, payload.bytes);

@@ -1,17 +1,8 @@
 /* Atrace marks. gtrace keeps no slices from them, only what they say of processes: in many
  * recordings nothing else ties a thread to its process. */
-#include <ctype.h>
-
 #include "pipeline/stages/ftrace.h"
 
-enum {
-	PRINT = 3,
-	PRINT_BUF = 2,
-	ZERO = 331,
-	ZERO_FLAG = 1,
-	ZERO_PID = 3,
-	DPU_MARK = 348
-};
+enum { PRINT = 3, PRINT_BUF = 2, ZERO = 331, ZERO_FLAG = 1, ZERO_PID = 3, DPU_MARK = 348 };
 
 /* Drivers' own marks: the event's field, and the fields in it of the pid and of the letter. */
 static const struct {
@@ -33,21 +24,6 @@ static struct bytes take_part(struct bytes *text)
 	return part;
 }
 
-static bool parse_integer(struct bytes digits, uint64_t *value)
-{
-	*value = 0;
-	bool negative = bytes_start_with(digits, "-");
-	digits.at += negative;
-	for (const uint8_t *at = digits.at; at < digits.end; at++) {
-		if (!isdigit(*at))
-			return false;
-		*value = *value * 10 + (uint64_t)(*at - '0');
-	}
-	if (negative)
-		*value = 0 - *value;
-	return bytes_size(digits) > 0;
-}
-
 /* Whether the rest of a mark is well formed, and makes a track of its process. */
 static bool names_process(uint8_t letter, struct bytes rest)
 {
@@ -59,17 +35,17 @@ static bool names_process(uint8_t letter, struct bytes rest)
 		return false;
 	switch (letter) {
 	case 'C':
-		return parse_integer(third, &number) && !bytes_equal(name, "ScreenState") &&
+		return bytes_parse_integer(third, &number) && !bytes_equal(name, "ScreenState") &&
 		       !bytes_start_with(name, "battery_stats.");
 	case 'S':
 	case 'F':
-		return parse_integer(third, &number);
+		return bytes_parse_integer(third, &number);
 	case 'N':
 		return bytes_size(third) > 0 && !bytes_equal(name, "DeviceStateChanged");
 	case 'G':
-		return bytes_size(third) > 0 && parse_integer(fourth, &number);
+		return bytes_size(third) > 0 && bytes_parse_integer(fourth, &number);
 	case 'H':
-		return parse_integer(bytes_size(fourth) ? fourth : third, &number);
+		return bytes_parse_integer(bytes_size(fourth) ? fourth : third, &number);
 	default:
 		return false;
 	}
@@ -81,7 +57,8 @@ static void read_print(struct bytes text, struct mark *mark)
 		text.end--;
 	struct bytes phase = take_part(&text);
 	uint64_t pid;
-	if (bytes_size(phase) == 0 || !parse_integer(take_part(&text), &pid) || (uint32_t)pid == 0)
+	if (bytes_size(phase) == 0 || !bytes_parse_integer(take_part(&text), &pid) ||
+	    (uint32_t)pid == 0)
 		return;
 	uint8_t letter = *phase.at;
 	if (letter == 'B' || letter == 'E' || (letter == 'I' && bytes_size(take_part(&text)) > 0))
@@ -105,16 +82,13 @@ bool ftrace_read_mark(uint32_t field, struct bytes payload, struct mark *mark)
 {
 	struct flat_message message;
 	if (field == PRINT) {
-		if (wire_read_flat(payload, &message))
+		if (wire_read_flat(payload, payload.end, &message))
 			read_print(flat_bytes(&message, PRINT_BUF), mark);
 		return true;
 	}
 	if (field == ZERO) {
-		enum {
-			BEGIN_OR_END = 3,
-			COUNTER = 4
-		};
-		wire_read_flat(payload, &message);
+		enum { BEGIN_OR_END = 3, COUNTER = 4 };
+		wire_read_flat(payload, payload.end, &message);
 		uint64_t flag = message.value[ZERO_FLAG];
 		if (flag & (BEGIN_OR_END | COUNTER))
 			read_vendor(field, flag & BEGIN_OR_END ? 'B' : 'C',
@@ -123,7 +97,7 @@ bool ftrace_read_mark(uint32_t field, struct bytes payload, struct mark *mark)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(vendor_marks); i++) {
 		if (vendor_marks[i].event == field) {
-			wire_read_flat(payload, &message);
+			wire_read_flat(payload, payload.end, &message);
 			read_vendor(field, (uint8_t)message.value[vendor_marks[i].letter],
 			            (uint32_t)message.value[vendor_marks[i].pid], mark);
 			return true;

@@ -179,14 +179,6 @@ static struct track *free_track(struct fold *fold, uint32_t lane, int64_t upid,
 	return track_add_to_group(fold, group, index, &row);
 }
 
-#define FILL_FRAME(row, fact, process)                              \
-	do {                                                        \
-		(row)->display_frame_token = (fact)->display_token; \
-		(row)->surface_frame_token = (fact)->surface_token; \
-		(row)->upid = (process);                            \
-		(row)->layer_name = (fact)->layer;                  \
-	} while (0)
-
 static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_fact *fact)
 {
 	int64_t upid = fold_upid(fold, lane, fact->pid);
@@ -207,13 +199,16 @@ static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_
 			slice.name = pool_add_decimal(&fold->pool, fact->surface_token != NULL_INT
 			                                                   ? fact->surface_token
 			                                                   : fact->display_token);
-		void *row = fold_add_slice(fold, table, &slice);
-		if (row && table == TABLE_EXPECTED_FRAME) {
-			FILL_FRAME((struct expected_frame_row *)row, fact, upid);
-		} else if (row) {
-			FILL_FRAME((struct actual_frame_row *)row, fact, upid);
-			fill_outcome(fold, fact, row);
+		/* An actual frame's row starts like an expected one's. */
+		struct expected_frame_row *row = fold_add_slice(fold, table, &slice);
+		if (row) {
+			row->display_frame_token = fact->display_token;
+			row->surface_frame_token = fact->surface_token;
+			row->upid = upid;
+			row->layer_name = fact->layer;
 		}
+		if (row && table == TABLE_ACTUAL_FRAME)
+			fill_outcome(fold, fact, (void *)row);
 	}
 	map_put(fold_map(fold, LEDGER_OPEN_FRAMES), &frame);
 }

@@ -4,16 +4,8 @@
 #include "pipeline/base/args.h"
 #include "pipeline/views/tracks.h"
 
-enum {
-	LEDGER_OBJECT_NAMES = FIRST_OWN_LEDGER,
-	LEDGER_SUBMITS,
-	LEDGER_CONTEXTS
-};
-enum {
-	VK_COMMAND_BUFFER = 6,
-	VK_RENDER_PASS = 18,
-	VK_FRAMEBUFFER = 24
-};
+enum { LEDGER_OBJECT_NAMES = FIRST_OWN_LEDGER, LEDGER_SUBMITS, LEDGER_CONTEXTS };
+enum { VK_COMMAND_BUFFER = 6, VK_RENDER_PASS = 18, VK_FRAMEBUFFER = 24 };
 
 /* An object's name is kept under its process, and under this for stages of no known process. */
 #define ANY_PROCESS (-1)
@@ -101,6 +93,19 @@ static struct track *queue_track(struct fold *fold, uint32_t lane, int64_t upid,
 	TEXT("\022render_target_name\0\020render_pass_name\0\023command_buffer_name\0" \
 	     "\020render_subpasses\0")
 
+/* Only a driver's own extra data can give this column a value. */
+static int64_t frame_id_in(struct fold *fold, const struct text *packed)
+{
+	int64_t frame = NULL_INT;
+	struct bytes args = text_bytes(packed);
+	struct arg arg;
+	for (uint64_t number;
+	     bytes_size(args) && args_take(&args, &arg, &fold->source->resolver, &fold->pool);)
+		if (bytes_equal(arg.key, "frame_id") && bytes_parse_integer(arg.string, &number))
+			frame = (int64_t)number;
+	return frame;
+}
+
 static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid,
                        const struct render_stage_fact *fact, struct gpu_slice_row *row)
 {
@@ -115,6 +120,7 @@ static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid,
 	row->command_buffer_name =
 		object_name(fold, lane, upid, VK_COMMAND_BUFFER, fact->command_buffer);
 	row->submission_id = fact->submission_id;
+	row->frame_id = frame_id_in(fold, fact->args);
 	row->hw_queue_id = fact->queue;
 	row->upid = upid;
 	row->render_subpasses = fact->subpasses;

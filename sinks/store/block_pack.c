@@ -71,45 +71,58 @@ static bool is_constant(const struct packing *packing, size_t column)
 	return true;
 }
 
-/* Fills in the symbols and indexes, and leaves the values in packing->numbers. Returns how many. */
-static size_t build_dictionary(struct packing *packing, size_t column, const uint16_t *keys,
-                               size_t n_keys, uint16_t *restrict indexes)
+/* The values go in packing->numbers, in order of first use. */
+struct dictionary {
+	int64_t *restrict values;
+	uint16_t *restrict slots;
+	size_t count;
+	size_t mask;
+	unsigned shift;
+};
+
+ALWAYS_INLINE unsigned look_up(struct dictionary *dictionary, int64_t value, unsigned predicted,
+                               uint16_t *symbol)
 {
-	int64_t *restrict values = packing->numbers;
-	uint16_t *restrict slots = packing->slots;
+	size_t slot = (uint64_t)value * 0x9e3779b97f4a7c15 >> dictionary->shift;
+	for (unsigned found; (found = dictionary->slots[slot]);
+	     slot = (slot + 1) & dictionary->mask) {
+		if (likely(dictionary->values[--found] == value)) {
+			*symbol = (uint16_t)((found + FIRST_INDEX_SYMBOL) &
+			                     -(unsigned)(found != predicted));
+			return found;
+		}
+	}
+	*symbol = SYMBOL_NEW;
+	dictionary->values[dictionary->count] = value;
+	dictionary->slots[slot] = (uint16_t)++dictionary->count;
+	return (unsigned)dictionary->count - 1;
+}
+
+/* Fills in the symbols and indexes. Returns how many values there are. */
+static size_t build_dictionary(struct packing *packing, size_t column,
+                               const uint16_t *restrict keys, size_t n_keys,
+                               uint16_t *restrict indexes)
+{
+	struct dictionary dictionary = { packing->numbers, packing->slots, 0,
+		                         ((size_t)1 << packing->slot_bits) - 1,
+		                         64 - packing->slot_bits };
 	uint16_t *restrict symbols = packing->symbols;
 	uint16_t *restrict predictions = packing->predictions;
-	size_t mask = ((size_t)1 << packing->slot_bits) - 1;
-	unsigned shift = 64 - packing->slot_bits;
-	memset(slots, 0, (mask + 1) * sizeof(*slots));
+	const union cell *cell = packing->rows + column;
+	size_t width = packing->width;
+	size_t count = packing->count;
+	memset(dictionary.slots, 0, (dictionary.mask + 1) * sizeof(*dictionary.slots));
 	memset(predictions, 0, n_keys * sizeof(*predictions));
 	/* Every prediction starts as the first row's value. */
-	values[0] = cell_at(packing, 0, column);
-	slots[(uint64_t)values[0] * 0x9e3779b97f4a7c15 >> shift] = 1;
-	size_t n_values = 1;
-	for (size_t i = 0; i < packing->count; i++) {
-		int64_t value = cell_at(packing, i, column);
-		uint16_t *predicted = &predictions[keys ? keys[i] : 0];
-		if (keys && values[*predicted] == value) {
-			symbols[i] = SYMBOL_PREDICTED;
-			indexes[i] = *predicted;
-			continue;
-		}
-		size_t slot = (uint64_t)value * 0x9e3779b97f4a7c15 >> shift;
-		while (slots[slot] && values[slots[slot] - 1] != value)
-			slot = (slot + 1) & mask;
-		if (slots[slot]) {
-			uint16_t index = slots[slot] - 1;
-			symbols[i] =
-				index == *predicted ? SYMBOL_PREDICTED : index + FIRST_INDEX_SYMBOL;
-		} else {
-			values[n_values] = value;
-			slots[slot] = (uint16_t)++n_values;
-			symbols[i] = SYMBOL_NEW;
-		}
-		indexes[i] = *predicted = slots[slot] - 1;
+	unsigned index = look_up(&dictionary, cell->integer, 0, symbols);
+	for (size_t i = 0; !keys && i < count; i++, cell += width)
+		indexes[i] =
+			(uint16_t)(index = look_up(&dictionary, cell->integer, index, &symbols[i]));
+	for (size_t i = 0; keys && i < count; i++, cell += width) {
+		index = look_up(&dictionary, cell->integer, predictions[keys[i]], &symbols[i]);
+		indexes[i] = predictions[keys[i]] = (uint16_t)index;
 	}
-	return n_values;
+	return dictionary.count;
 }
 
 static void pack_dictionary(struct packing *packing, const struct shape *shape, size_t column)

@@ -3,7 +3,10 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for the name of one parameter */
 #include <zstd.h>
 
-#define SMALLEST_COMPRESSED 24
+/* Below this, building the tables of a frame costs too much time for the bytes saved. */
+#define SMALLEST_COMPRESSED 256
+/* zstd is slow on a plane with only this share of its bytes set, and a list of them is as small. */
+#define SPARSE_FRACTION 6
 
 void packer_done(struct packer *packer)
 {
@@ -57,6 +60,66 @@ const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t 
 	return got == size ? bytes : NULL;
 }
 
+/* The index of the first byte from `from` on that is not 0, or `count`. */
+static size_t skip_zeroes(const uint8_t *plane, size_t from, size_t count)
+{
+	for (uint64_t word; from + sizeof(word) <= count; from += sizeof(word)) {
+		memcpy(&word, plane + from, sizeof(word));
+		if (word)
+			return from + (size_t)__builtin_ctzll(word) / 8;
+	}
+	while (from < count && !plane[from])
+		from++;
+	return from;
+}
+
+static void pack_plane(struct packer *packer, const uint8_t *plane, size_t count,
+                       struct buffer *packed)
+{
+	uint16_t n_set = 0;
+	for (size_t i = 0; i < count; i++)
+		n_set += plane[i] != 0;
+	if (n_set > count / SPARSE_FRACTION) {
+		buffer_put_varint(packed, 0);
+		pack_bytes(packer, bytes_of(plane, count), packed);
+		return;
+	}
+	size_t room = n_set + count / UINT8_MAX + 1;
+	uint8_t *gaps = arena_alloc(&packer->scratch, room);
+	uint8_t *bytes = arena_alloc(&packer->scratch, room);
+	size_t listed = 0;
+	for (size_t from = 0, at; (at = skip_zeroes(plane, from, count)) < count; from = at + 1) {
+		at = MIN(at, from + UINT8_MAX);
+		gaps[listed] = (uint8_t)(at - from);
+		bytes[listed++] = plane[at];
+	}
+	buffer_put_varint(packed, listed + 1);
+	pack_bytes(packer, bytes_of(gaps, listed), packed);
+	pack_bytes(packer, bytes_of(bytes, listed), packed);
+}
+
+static const uint8_t *unpack_plane(struct packer *packer, struct bytes *packed, size_t count,
+                                   struct arena *arena)
+{
+	uint64_t listed;
+	if (!bytes_take_varint(packed, &listed) || listed > count + 1)
+		return NULL;
+	if (listed-- == 0)
+		return unpack_bytes(packer, packed, count, arena);
+	const uint8_t *gaps = unpack_bytes(packer, packed, listed, &packer->scratch);
+	const uint8_t *bytes = gaps ? unpack_bytes(packer, packed, listed, &packer->scratch) : NULL;
+	if (!bytes)
+		return NULL;
+	uint8_t *plane = memset(arena_alloc(arena, count), 0, count);
+	for (size_t i = 0, at = 0; i < listed; i++, at++) {
+		at += gaps[i];
+		if (at >= count)
+			return NULL;
+		plane[at] = bytes[i];
+	}
+	return plane;
+}
+
 static size_t put_header(int64_t base, uint64_t bits, struct buffer *packed)
 {
 	size_t width = bits ? (size_t)(71 - __builtin_clzll(bits)) / 8 : 0;
@@ -79,7 +142,7 @@ void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
 	for (size_t byte = 0; byte < width; byte++) {
 		for (size_t i = 0; i < count; i++)
 			plane[i] = (uint8_t)(((uint64_t)numbers[i] - (uint64_t)base) >> 8 * byte);
-		pack_bytes(packer, bytes_of(plane, count), packed);
+		pack_plane(packer, plane, count, packed);
 	}
 }
 
@@ -94,7 +157,7 @@ void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count,
 	for (size_t byte = 0; byte < width; byte++) {
 		for (size_t i = 0; i < count; i++)
 			plane[i] = (uint8_t)(symbols[i] >> 8 * byte);
-		pack_bytes(packer, bytes_of(plane, count), packed);
+		pack_plane(packer, plane, count, packed);
 	}
 }
 
@@ -109,7 +172,7 @@ bool unpack_planes(struct packer *packer, struct bytes *packed, size_t count, st
 	planes->base = unzigzag(base);
 	planes->width = width;
 	for (size_t byte = 0; byte < width; byte++) {
-		planes->bytes[byte] = unpack_bytes(packer, packed, count, arena);
+		planes->bytes[byte] = unpack_plane(packer, packed, count, arena);
 		if (!planes->bytes[byte])
 			return false;
 	}

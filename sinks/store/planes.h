@@ -1,8 +1,12 @@
 /* Arrays of numbers as byte planes: all the lowest bytes, then all the next, and so on. Each plane
  * has statistics of its own, so each is compressed by itself.
  *
- *   numbers: | base, zigzag varint | width, varint | `width` packed planes of (number - base) |
+ *   numbers: | base, zigzag varint | width, varint | `width` planes of (number - base) |
+ *   plane:   | 0, varint | its bytes, packed |, or if most of them are 0
+ *            | count + 1, varint | `count` gaps, packed | `count` bytes, packed |
  *   packed:  | size, varint | the bytes as they are if that is their size, else a zstd frame |
+ *
+ * A gap is a byte: how many zeroes come before the listed byte, which may be a zero itself.
  */
 #pragma once
 
@@ -23,6 +27,7 @@ void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed
 const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size,
                             struct arena *arena);
 
+/* Of fewer than 65536. */
 void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
                   struct buffer *packed);
 /* The same format, for small numbers. */
