@@ -125,7 +125,9 @@ static void end_session(struct source *source)
 	enum session_state state = error->code == 0            ? SESSION_COMPLETE
 	                           : error->code == -ECANCELED ? SESSION_INTERRUPTED
 	                                                       : SESSION_FAILED;
-	session_set_state(session, state, error);
+	/* The source's own channel may have failed. */
+	struct channel ending = { .session = session };
+	session_set_state(&ending, state);
 	pthread_mutex_lock(&source->sources->lock);
 	source->status.session = NULL;
 	pthread_cond_broadcast(&source->sources->changed);
@@ -136,6 +138,7 @@ static void end_session(struct source *source)
 		open_swept_snapshot(session, &snapshot, source->request->cancelled, error);
 		snapshot_close(&snapshot);
 	}
+	channel_sync(&ending, error);
 }
 
 static void store_batch(struct sink *sink, struct batch *batch)

@@ -6,6 +6,7 @@
 #define MIN_BLOCK_ROWS ((size_t)1024)
 #define MAX_BLOCK_ROWS ((size_t)16384)
 #define MAX_BLOCK_BYTES (512 * KIB)
+#define UNSETTLED_FRACTION 3
 #define NO_RECHECK INT64_MAX
 
 void output_init(struct output *output, struct sink *sink)
@@ -64,8 +65,10 @@ static void move_to_batch(struct lane *lane, struct batch *batch)
 	batch->facts = chunk;
 	batch->size += size + pool_size(&chunk->pool);
 	output->buffered -= size;
-	if (lane_kind(lane->id) < FACT_LOSS)
-		output->earliest_ts = MIN(output->earliest_ts, chunk->rows[0].integer);
+	if (lane_kind(lane->id) < FACT_LOSS) {
+		output->earliest_ts = MIN(output->earliest_ts, chunk->rows->integer);
+		output->latest_ts = MAX(output->latest_ts, (lane->next - lane->width)->integer);
+	}
 	lane->usual_rows = chunk->count;
 	lane->rows = lane->next = lane->end = NULL;
 	lane->pool = (struct pool){ 0 };
@@ -141,7 +144,13 @@ void output_drain(struct output *output)
 	add_untimed(output, batch);
 	batch->drains = true;
 	batch->progress = output->progress;
-	batch->progress.settled_ts = output->earliest_ts == INT64_MAX ? 0 : output->earliest_ts;
+	/* CPUs and sequences are read in turn, so the newest stretch of time is still filling in.
+	 */
+	if (output->earliest_ts <= output->latest_ts)
+		batch->progress.settled_ts =
+			output->latest_ts -
+			(output->latest_ts - output->earliest_ts) / UNSETTLED_FRACTION;
+	output->latest_ts = 0;
 	output->earliest_ts = INT64_MAX;
 	output->sink->write(output->sink, batch);
 	output->budget = output->sink->budget(output->sink);

@@ -24,7 +24,7 @@ struct output {
 	size_t n_busy_before; /* at the last drain */
 	size_t buffered;      /* bytes */
 	size_t budget;
-	int64_t earliest_ts; /* of the chunks shipped since the last drain */
+	int64_t earliest_ts, latest_ts; /* of the chunks shipped since the last drain */
 
 	struct map sheets[SHEET_COUNT];
 	bool sheet_changed[SHEET_COUNT];

@@ -155,5 +155,4 @@ void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
 		view->tidy(fold, lane, &last);
 	segment->last = stored->after = (struct position){ last.ts, lane, last.ordinal };
 	segment->n_facts = count;
-	segment->is_full = count == limit;
 }

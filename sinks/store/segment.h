@@ -49,6 +49,6 @@ void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segmen
 struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger,
                           const void *entry);
 
-/* Applies up to `limit` facts and ends the segment. Fills in all of `segment` but its totals. */
+/* Applies up to `limit` facts and ends the segment. Fills in where its facts lie, and how many. */
 void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
                  struct segment *segment);

@@ -267,14 +267,13 @@ struct session_record session_describe(struct session *session)
 	return record;
 }
 
-int session_set_state(struct session *session, enum session_state state, struct error *error)
+void session_set_state(struct channel *channel, enum session_state state)
 {
+	struct session *session = channel->session;
 	pthread_mutex_lock(&session->store->lock);
 	session->record.state = state;
 	pthread_mutex_unlock(&session->store->lock);
-	struct channel channel = { .session = session };
-	channel_write_edits(&channel, &(struct buffer){ 0 });
-	return channel_sync(&channel, error);
+	channel_write_edits(channel, &(struct buffer){ 0 });
 }
 
 int session_remove(struct session *session, struct error *error)
@@ -282,12 +281,13 @@ int session_remove(struct session *session, struct error *error)
 	session->is_removed = true;
 	pthread_mutex_lock(&session->sweep_lock);
 	channel_sync(&session->sweeps, &(struct error){ 0 });
-	int r = session_set_state(session, SESSION_REMOVING, error);
 	struct channel channel = { .session = session };
-	while (r == 0 && !session->is_erased) {
+	int r;
+	session_set_state(&channel, SESSION_REMOVING);
+	do {
 		channel_erase_some(&channel);
 		r = channel_sync(&channel, error);
-	}
+	} while (r == 0 && !session->is_erased);
 	pthread_mutex_unlock(&session->sweep_lock);
 	if (r == 0)
 		unlist(session);

@@ -88,7 +88,7 @@ struct session *session_retain(struct session *session);
 void session_release(struct session *session);
 
 struct session_record session_describe(struct session *session);
-/* Returns once that is on disk. */
-int session_set_state(struct session *session, enum session_state state, struct error *error);
+/* Any write to a session stores its record too; this makes one. */
+void session_set_state(struct channel *channel, enum session_state state);
 /* Nothing may be writing facts to it. */
 int session_remove(struct session *session, struct error *error);

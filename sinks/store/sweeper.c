@@ -211,9 +211,14 @@ static void sweep_view(struct sweep *sweep, enum view_id id)
 		                         .until = POSITION_AT_END_OF(sweep->until) };
 	struct merge merge;
 	merge_open(&merge, sweep->snapshot, &request);
-	for (struct segment segment = { .is_full = true }; segment.is_full && may_go_on(sweep);
-	     index++) {
-		run_segment(&stored, &merge, segment_length(&stored.fold), &segment);
+	for (bool has_more = true; has_more && may_go_on(sweep); index++) {
+		struct segment segment;
+		int64_t length = segment_length(&stored.fold);
+		run_segment(&stored, &merge, length, &segment);
+		has_more = segment.n_facts == length;
+		/* Ending one early, where no late facts are expected, saves sweeping it twice. */
+		segment.is_full = has_more || (sweep->until != THE_END &&
+		                               segment.n_facts >= view->segment_facts);
 		/* The first holds the entities that exist before any fact. */
 		if (segment.n_facts > 0 || index == 0)
 			sweep->must_commit |=

@@ -142,7 +142,8 @@ static void write_catalog(struct writer *writer)
 	for (size_t i = 0; i < writer->n_outcomes; i++) {
 		struct session *session = writer->outcomes[i].channel->session;
 		struct key key = key_with(record_key(CATALOG, RECORD_SESSION), session->id, 4);
-		if (writer->outcomes[i].erased) {
+		/* A source may have its last word on a session that has just been removed. */
+		if (writer->outcomes[i].erased || session->is_erased) {
 			txn_delete(&writer->txn, key);
 		} else if (is_first_of_its_session(writer, i)) {
 			struct session_record record = session_describe(session);
