@@ -12,8 +12,8 @@ struct field {
 	struct bytes bytes; /* empty for the other types */
 };
 
-/* `wide` suits numbers whose sizes are unpredictable. */
-ALWAYS_INLINE bool wire_take_as(struct bytes *message, struct field *field, bool wide)
+/* Takes the next field. On false, the message is malformed if any of it is left. */
+ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
 {
 	struct bytes rest = *message;
 	uint64_t tag;
@@ -25,8 +25,7 @@ ALWAYS_INLINE bool wire_take_as(struct bytes *message, struct field *field, bool
 	field->bytes = (struct bytes){ rest.at, rest.at };
 	bool whole = false;
 	if (field->type == WIRE_VARINT) {
-		whole = wide ? bytes_take_wide_varint(&rest, &field->value)
-		             : bytes_take_varint(&rest, &field->value);
+		whole = bytes_take_varint(&rest, &field->value);
 	} else if (field->type == WIRE_BYTES) {
 		whole = bytes_take_sized(&rest, &field->bytes);
 	} else if (field->type == WIRE_FIXED64) {
@@ -43,47 +42,55 @@ ALWAYS_INLINE bool wire_take_as(struct bytes *message, struct field *field, bool
 	return whole;
 }
 
-/* Takes the next field. On false, the message is malformed if any of it is left. */
-ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
-{
-	return wire_take_as(message, field, false);
-}
-
-/* Likewise for a message in a larger run of bytes that ends at `limit`, which lets even its last
- * number be read in one load. A field that overruns the message leaves `at` past `end`. */
-ALWAYS_INLINE bool wire_take_within(struct bytes *message, const uint8_t *limit,
-                                    struct field *field)
-{
-	struct bytes rest = { message->at, limit };
-	bool taken = message->at < message->end && wire_take_as(&rest, field, true);
-	message->at = rest.at;
-	return taken;
-}
-
 /* A message whose fields are numbered below 8 and do not repeat, such as an ftrace event's. */
 #define FLAT_FIELDS 8
 struct flat_message {
-	uint64_t value[FLAT_FIELDS];     /* 0 if absent */
-	struct bytes bytes[FLAT_FIELDS]; /* set only where has_bytes has the field's bit */
+	uint64_t value[FLAT_FIELDS];      /* a number or a string's size; 0 if absent */
+	const uint8_t *data[FLAT_FIELDS]; /* set only where has_bytes has the field's bit */
 	unsigned has_bytes;
 };
 
-ALWAYS_INLINE bool wire_read_flat(struct bytes message, const uint8_t *limit,
+/* Adds the fields to those that `flat` has. Returns false if the message is malformed. */
+bool wire_read_fields(struct bytes message, struct flat_message *flat);
+
+/* Takes a field numbered below 16 if it comes next, giving a string's size as its value. The run of
+ * bytes may go on past the field's message. */
+ALWAYS_INLINE bool wire_take_expected(struct bytes *run, const uint8_t *message_end,
+                                      unsigned number, enum wire_type type, uint64_t *value)
+{
+	if (unlikely(run->at >= message_end || *run->at != (number << 3 | type)))
+		return false;
+	struct bytes rest = { run->at + 1, run->end };
+	struct bytes string;
+	bool whole = type == WIRE_BYTES
+	                     ? bytes_take_varint(&rest, value) && bytes_take(&rest, *value, &string)
+	                     : bytes_take_wide_varint(&rest, value);
+	if (likely(whole))
+		run->at = rest.at;
+	return whole;
+}
+
+/* Writers put fields in order, so this first expects them as `layout` has them, from field 1 on:
+ * 'n' for a number and 's' for a string. With a literal layout that compiles to straight-line code.
+ * The bytes up to `limit` can be read, which lets even the last number be taken in one load. */
+ALWAYS_INLINE bool wire_read_flat(struct bytes message, const uint8_t *limit, const char *layout,
                                   struct flat_message *flat)
 {
+	struct bytes run = { message.at, limit };
 	memset(flat->value, 0, sizeof(flat->value));
 	flat->has_bytes = 0;
-	struct field field;
-	while (wire_take_within(&message, limit, &field)) {
-		if (field.number >= FLAT_FIELDS)
-			continue;
-		flat->value[field.number] = field.value;
-		if (field.type == WIRE_BYTES) {
-			flat->bytes[field.number] = field.bytes;
-			flat->has_bytes |= 1U << field.number;
+#pragma GCC unroll 8
+	for (unsigned number = 1; number <= __builtin_strlen(layout); number++) {
+		enum wire_type type = layout[number - 1] == 's' ? WIRE_BYTES : WIRE_VARINT;
+		if (wire_take_expected(&run, message.end, number, type, &flat->value[number]) &&
+		    type == WIRE_BYTES) {
+			flat->data[number] = run.at - flat->value[number];
+			flat->has_bytes |= 1U << number;
 		}
 	}
-	return message.at == message.end;
+	return likely(run.at == message.end) ||
+	       (run.at < message.end &&
+	        wire_read_fields((struct bytes){ run.at, message.end }, flat));
 }
 
 static inline bool flat_has_bytes(const struct flat_message *flat, unsigned number)
@@ -93,5 +100,8 @@ static inline bool flat_has_bytes(const struct flat_message *flat, unsigned numb
 
 static inline struct bytes flat_bytes(const struct flat_message *flat, unsigned number)
 {
-	return flat_has_bytes(flat, number) ? flat->bytes[number] : bytes_of("", 0);
+	return flat_has_bytes(flat, number)
+	               ? (struct bytes){ flat->data[number],
+		                         flat->data[number] + flat->value[number] }
+	               : bytes_of("", 0);
 }

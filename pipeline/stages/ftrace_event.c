@@ -25,9 +25,18 @@ struct event {
 	struct bundle *bundle;
 	int64_t ts;
 	uint32_t emitter;
+	struct bytes bytes; /* of its payload */
 	struct flat_message payload;
 	struct lane *lane;
 };
+
+ALWAYS_INLINE bool read_fields(struct event *event, const char *layout)
+{
+	if (likely(wire_read_flat(event->bytes, event->bundle->end, layout, &event->payload)))
+		return true;
+	bundle_loss(event->bundle, STAT_ftrace_bundle_tokenizer_errors);
+	return false;
+}
 
 ALWAYS_INLINE struct ftrace_fact *add_fact(struct event *event, enum ftrace_type type, uint64_t tid)
 {
@@ -45,12 +54,15 @@ ALWAYS_INLINE const struct text *name_at(struct event *event, unsigned number, i
 {
 	if (!flat_has_bytes(&event->payload, number))
 		return NULL;
-	return pool_add_like(&event->lane->pool, event->payload.bytes[number], (uint64_t)tid);
+	return pool_add_like(&event->lane->pool, flat_bytes(&event->payload, number),
+	                     (uint64_t)tid);
 }
 
 static void read_switch(struct event *event)
 {
 	enum { PREV_COMM = 1, PREV_PID = 2, PREV_STATE = 4, NEXT_COMM, NEXT_PID, NEXT_PRIO };
+	if (!read_fields(event, "snnnsnn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_SWITCH, value[NEXT_PID]);
 	fact->emitter = (uint32_t)value[PREV_PID];
@@ -63,6 +75,8 @@ static void read_switch(struct event *event)
 static void read_waking(struct event *event)
 {
 	enum { COMM = 1, PID, PRIO };
+	if (!read_fields(event, "snnnn"))
+		return;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_WAKING, event->payload.value[PID]);
 	fact->priority = (int32_t)event->payload.value[PRIO];
 	fact->name = name_at(event, COMM, fact->tid);
@@ -71,6 +85,8 @@ static void read_waking(struct event *event)
 static void read_blocked_reason(struct event *event)
 {
 	enum { PID = 1, CALLER, IO_WAIT };
+	if (!read_fields(event, "nnn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	struct packet packet = *event->bundle->packet;
 	packet.ts = event->ts;
@@ -89,6 +105,8 @@ static void read_blocked_reason(struct event *event)
 static void read_newtask(struct event *event)
 {
 	enum { PID = 1, COMM, CLONE_FLAGS };
+	if (!read_fields(event, "nsn"))
+		return;
 	bool is_thread = event->payload.value[CLONE_FLAGS] & CLONE_AS_THREAD;
 	struct ftrace_fact *fact =
 		add_fact(event, is_thread ? FTRACE_NEW_THREAD : FTRACE_NEW_PROCESS,
@@ -99,6 +117,8 @@ static void read_newtask(struct event *event)
 static void read_rename(struct event *event)
 {
 	enum { PID = 1, NEW_COMM = 3 };
+	if (!read_fields(event, "nss"))
+		return;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_RENAME, event->payload.value[PID]);
 	fact->name = name_at(event, NEW_COMM, fact->tid);
 }
@@ -106,6 +126,8 @@ static void read_rename(struct event *event)
 static void read_free(struct event *event)
 {
 	enum { PID = 2 };
+	if (!read_fields(event, "sn"))
+		return;
 	add_fact(event, FTRACE_FREE, event->payload.value[PID]);
 }
 
@@ -124,6 +146,8 @@ static void add_sample(struct event *event, enum counter_type type, uint64_t uni
 static void read_cpu_frequency(struct event *event)
 {
 	enum { STATE = 1, CPU };
+	if (!read_fields(event, "nn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_CPU_FREQUENCY, value[CPU], 0, (uint32_t)value[STATE]);
 }
@@ -131,6 +155,8 @@ static void read_cpu_frequency(struct event *event)
 static void read_cpu_idle(struct event *event)
 {
 	enum { STATE = 1, CPU };
+	if (!read_fields(event, "nn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_CPU_IDLE, value[CPU], 0, (uint32_t)value[STATE]);
 }
@@ -138,6 +164,8 @@ static void read_cpu_idle(struct event *event)
 static void read_gpu_frequency(struct event *event)
 {
 	enum { GPU = 1, KHZ };
+	if (!read_fields(event, "nn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_GPU_FREQUENCY, value[GPU], 0, (uint32_t)value[KHZ]);
 }
@@ -145,6 +173,8 @@ static void read_gpu_frequency(struct event *event)
 static void read_kgsl_frequency(struct event *event)
 {
 	enum { KHZ = 1, GPU };
+	if (!read_fields(event, "nn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_GPU_FREQUENCY, value[GPU], 0, (uint32_t)value[KHZ]);
 }
@@ -152,16 +182,27 @@ static void read_kgsl_frequency(struct event *event)
 static void read_gpu_memory(struct event *event)
 {
 	enum { GPU = 1, PID, SIZE };
+	if (!read_fields(event, "nnn"))
+		return;
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_GPU_MEMORY, value[GPU], (uint32_t)value[PID], value[SIZE]);
 }
 
+static void read_other(struct event *event, uint32_t number)
+{
+	struct mark mark = { FTRACE_OTHER, 0 };
+	if (!ftrace_read_mark(number, event->bytes, &mark))
+		++*output_stat(event->bundle->packet->output, STAT_ftrace_events_unread,
+		               MIN(number, MAX_COUNTED_FIELD));
+	add_fact(event, mark.type, mark.pid);
+}
+
 static void (*const readers[])(struct event *) = {
 	[SCHED_SWITCH] = read_switch,
-	[CPU_FREQUENCY] = read_cpu_frequency,
-	[CPU_IDLE] = read_cpu_idle,
-	[SCHED_BLOCKED_REASON] = read_blocked_reason,
 	[SCHED_WAKING] = read_waking,
+	[CPU_IDLE] = read_cpu_idle,
+	[CPU_FREQUENCY] = read_cpu_frequency,
+	[SCHED_BLOCKED_REASON] = read_blocked_reason,
 	[TASK_NEWTASK] = read_newtask,
 	[TASK_RENAME] = read_rename,
 	[SCHED_PROCESS_FREE] = read_free,
@@ -170,44 +211,36 @@ static void (*const readers[])(struct event *) = {
 	[KGSL_GPU_FREQUENCY] = read_kgsl_frequency,
 };
 
-static void read_payload(struct event *event, uint32_t number, struct bytes payload)
-{
-	if (number < ARRAY_SIZE(readers) && readers[number]) {
-		if (wire_read_flat(payload, event->bundle->end, &event->payload))
-			readers[number](event);
-		else
-			bundle_loss(event->bundle, STAT_ftrace_bundle_tokenizer_errors);
-		return;
-	}
-	struct mark mark = { FTRACE_OTHER, 0 };
-	if (!ftrace_read_mark(number, payload, &mark))
-		++*output_stat(event->bundle->packet->output, STAT_ftrace_events_unread,
-		               MIN(number, MAX_COUNTED_FIELD));
-	add_fact(event, mark.type, mark.pid);
-}
-
 void ftrace_read_event(struct bundle *bundle, struct bytes bytes)
 {
-	struct event event;
-	event.bundle = bundle;
 	uint64_t timestamp = 0;
-	bool has_timestamp = false;
-	bool has_emitter = false;
+	uint64_t emitter = 0;
 	struct field field;
 	struct field payload = { 0 };
-	while (wire_take_within(&bytes, bundle->end, &field)) {
-		if (field.type == WIRE_BYTES) {
+	bool has_timestamp =
+		wire_take_expected(&bytes, bytes.end, EVENT_TIMESTAMP, WIRE_VARINT, &timestamp);
+	bool has_emitter = wire_take_expected(&bytes, bytes.end, EVENT_PID, WIRE_VARINT, &emitter);
+	while (bytes.at < bytes.end && wire_take(&bytes, &field)) {
+		if (likely(field.type == WIRE_BYTES)) {
 			payload = field;
 		} else if (field.number == EVENT_TIMESTAMP) {
 			timestamp = field.value;
 			has_timestamp = true;
 		} else if (field.number == EVENT_PID) {
-			event.emitter = (uint32_t)field.value;
+			emitter = field.value;
 			has_emitter = true;
 		}
 	}
-	if (bytes.at != bytes.end || !has_timestamp || !has_emitter || !payload.number)
+	struct event event;
+	event.bundle = bundle;
+	event.emitter = (uint32_t)emitter;
+	event.bytes = payload.bytes;
+	if (bytes_size(bytes) || !has_timestamp || !has_emitter || !payload.number)
 		bundle_loss(bundle, STAT_ftrace_bundle_tokenizer_errors);
-	else if (bundle_time(bundle, timestamp, &event.ts))
-		read_payload(&event, payload.number, payload.bytes);
+	else if (!bundle_time(bundle, timestamp, &event.ts))
+		return;
+	else if (payload.number < ARRAY_SIZE(readers) && readers[payload.number])
+		readers[payload.number](&event);
+	else
+		read_other(&event, payload.number);
 }

@@ -82,13 +82,13 @@ bool ftrace_read_mark(uint32_t field, struct bytes payload, struct mark *mark)
 {
 	struct flat_message message;
 	if (field == PRINT) {
-		if (wire_read_flat(payload, payload.end, &message))
+		if (wire_read_flat(payload, payload.end, "ns", &message))
 			read_print(flat_bytes(&message, PRINT_BUF), mark);
 		return true;
 	}
 	if (field == ZERO) {
 		enum { BEGIN_OR_END = 3, COUNTER = 4 };
-		wire_read_flat(payload, payload.end, &message);
+		wire_read_flat(payload, payload.end, "", &message);
 		uint64_t flag = message.value[ZERO_FLAG];
 		if (flag & (BEGIN_OR_END | COUNTER))
 			read_vendor(field, flag & BEGIN_OR_END ? 'B' : 'C',
@@ -97,7 +97,7 @@ bool ftrace_read_mark(uint32_t field, struct bytes payload, struct mark *mark)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(vendor_marks); i++) {
 		if (vendor_marks[i].event == field) {
-			wire_read_flat(payload, payload.end, &message);
+			wire_read_flat(payload, payload.end, "", &message);
 			read_vendor(field, (uint8_t)message.value[vendor_marks[i].letter],
 			            (uint32_t)message.value[vendor_marks[i].pid], mark);
 			return true;

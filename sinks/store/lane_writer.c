@@ -161,6 +161,9 @@ static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t se
 {
 	const struct shape *shape = fact_types[lane_kind(chunk->lane)].shape;
 	const struct lane_write write = { writer, txn, session, chunk, shape, shape->n_columns };
+	/* A GPU does much the same each frame; a scheduler never repeats itself. */
+	enum fact_kind kind = lane_kind(chunk->lane);
+	writer->packer.expects_noise = kind >= FACT_SWITCH && kind <= FACT_FTRACE_COUNTER;
 	const union cell *rows = sort_rows(&write);
 	write_spans(&write, rows);
 	for (size_t done = 0; done < chunk->count;)

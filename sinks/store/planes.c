@@ -1,6 +1,6 @@
 #include "sinks/store/planes.h"
 
-#define ZSTD_STATIC_LINKING_ONLY /* for the name of one parameter */
+#define ZSTD_STATIC_LINKING_ONLY /* for the names of some parameters */
 #include <zstd.h>
 
 /* Below this, building the tables of a frame costs too much time for the bytes saved. */
@@ -10,31 +10,38 @@
 
 void packer_done(struct packer *packer)
 {
-	ZSTD_freeCCtx(packer->compressor);
+	for (size_t i = 0; i < ARRAY_SIZE(packer->compressors); i++)
+		ZSTD_freeCCtx(packer->compressors[i]);
 	ZSTD_freeDCtx(packer->decompressor);
 	arena_done(&packer->scratch);
 	*packer = (struct packer){ 0 };
 }
 
-void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed)
+static ZSTD_CCtx *compressor_for(struct packer *packer, bool is_noise)
 {
-	if (!packer->compressor) {
-		packer->compressor = or_die(ZSTD_createCCtx());
-		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, 1);
-		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_contentSizeFlag, 0);
-		/* In a plane, short matches are mostly chance, and cost more time than they save
-		 * space. */
-		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_minMatch, 7);
-		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_targetLength, 16);
-		ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_literalCompressionMode,
-		                       ZSTD_ps_enable);
-	}
+	ZSTD_CCtx **compressor = &packer->compressors[is_noise];
+	if (*compressor)
+		return *compressor;
+	*compressor = or_die(ZSTD_createCCtx());
+	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, 1);
+	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_contentSizeFlag, 0);
+	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+	/* In a plane, short matches are chance, and cost more time than they save space. In noise
+	 * they all are, so the search takes such long strides that only entropy coding is left. */
+	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_minMatch, 7);
+	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_targetLength, is_noise ? 4096 : 16);
+	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_hashLog, is_noise ? ZSTD_HASHLOG_MIN : 0);
+	return *compressor;
+}
+
+static void pack_with(ZSTD_CCtx *compressor, struct bytes bytes, struct buffer *packed)
+{
 	size_t size = bytes_size(bytes);
 	if (size >= SMALLEST_COMPRESSED) {
 		size_t room = ZSTD_compressBound(size);
 		uint8_t *frame = buffer_reserve(packed, VARINT_MAX_SIZE + room) + VARINT_MAX_SIZE;
-		size_t compressed = ZSTD_compress2(packer->compressor, frame, room, bytes.at, size);
-		if (!ZSTD_isError(compressed) && compressed < size) {
+		size_t compressed = ZSTD_compress2(compressor, frame, room, bytes.at, size);
+		if (!ZSTD_isError(compressed) && compressed < size - size / 16) {
 			buffer_put_varint(packed, compressed);
 			memmove(packed->data + packed->size, frame, compressed);
 			packed->size += compressed;
@@ -42,6 +49,11 @@ void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed
 		}
 	}
 	buffer_put_sized(packed, bytes);
+}
+
+void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed)
+{
+	pack_with(compressor_for(packer, false), bytes, packed);
 }
 
 const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size,
@@ -76,12 +88,13 @@ static size_t skip_zeroes(const uint8_t *plane, size_t from, size_t count)
 static void pack_plane(struct packer *packer, const uint8_t *plane, size_t count,
                        struct buffer *packed)
 {
+	ZSTD_CCtx *compressor = compressor_for(packer, packer->expects_noise);
 	uint16_t n_set = 0;
 	for (size_t i = 0; i < count; i++)
 		n_set += plane[i] != 0;
 	if (n_set > count / SPARSE_FRACTION) {
 		buffer_put_varint(packed, 0);
-		pack_bytes(packer, bytes_of(plane, count), packed);
+		pack_with(compressor, bytes_of(plane, count), packed);
 		return;
 	}
 	size_t room = n_set + count / UINT8_MAX + 1;
@@ -94,8 +107,8 @@ static void pack_plane(struct packer *packer, const uint8_t *plane, size_t count
 		bytes[listed++] = plane[at];
 	}
 	buffer_put_varint(packed, listed + 1);
-	pack_bytes(packer, bytes_of(gaps, listed), packed);
-	pack_bytes(packer, bytes_of(bytes, listed), packed);
+	pack_with(compressor, bytes_of(gaps, listed), packed);
+	pack_with(compressor, bytes_of(bytes, listed), packed);
 }
 
 static const uint8_t *unpack_plane(struct packer *packer, struct bytes *packed, size_t count,

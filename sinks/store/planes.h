@@ -15,7 +15,8 @@
 
 /* Contexts and scratch space for one thread. A zeroed struct is ready. */
 struct packer {
-	struct ZSTD_CCtx_s *compressor;
+	bool expects_noise; /* in planes, rather than runs that repeat */
+	struct ZSTD_CCtx_s *compressors[2];
 	struct ZSTD_DCtx_s *decompressor;
 	struct arena scratch;
 };
