@@ -30,7 +30,6 @@ struct source {
 	struct stream *stream;
 	struct channel channel;
 	int wake_fd;
-	uint8_t *buffer;
 	bool has_ended;
 	int64_t started_at;
 	int64_t undrained_since; /* 0 if everything has been drained */
@@ -163,13 +162,14 @@ static size_t budget(struct sink *sink)
 /* Returns how many bytes it read. */
 static size_t read_some(struct source *source)
 {
-	ssize_t size = read(source->request->input, source->buffer, READ_SIZE);
+	uint8_t *buffer = stream_reserve(source->stream, READ_SIZE);
+	ssize_t size = read(source->request->input, buffer, READ_SIZE);
 	if (size < 0 && errno != EINTR && errno != EAGAIN)
 		error_set(source->error, -errno, "cannot read the input: %s", strerror(errno));
 	source->has_ended = size == 0;
 	if (size <= 0)
 		return 0;
-	if (stream_feed(source->stream, bytes_of(source->buffer, (size_t)size), source->error) == 0)
+	if (stream_feed(source->stream, bytes_of(buffer, (size_t)size), source->error) == 0)
 		channel_check(&source->channel, source->error);
 	int64_t now = monotonic_ns();
 	if (!source->undrained_since)
@@ -265,13 +265,13 @@ static void ingest(struct source *source)
 	/* Each suits one kind of input, and fails harmlessly on the other. */
 	posix_fadvise(input, 0, 0, POSIX_FADV_SEQUENTIAL);
 	fcntl(input, F_SETPIPE_SZ, (int)PIPE_SIZE);
-	source->buffer = xmalloc(READ_SIZE);
+
 	source->stream = stream_new(&source->sink);
 	pump(source);
 	stream_finish(source->stream, source->error);
 	bool has_packets = stream_packets(source->stream) > 0;
 	stream_free(source->stream);
-	free(source->buffer);
+
 	end_session(source);
 	source->result->file_grew = file_size(input) > source->status.total_bytes;
 	if (!has_packets) {

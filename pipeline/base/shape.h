@@ -29,6 +29,7 @@ enum column_type {
 
 enum column_coding {
 	DICTIONARY, /* for values that repeat, or may be NULL */
+	JOINT,      /* shares the dictionary of the column before: together they have few values */
 	DELTA,      /* for values that climb */
 	PLAIN,      /* for values that are all different */
 };
@@ -45,8 +46,6 @@ struct column {
 	enum column_type type;
 	enum column_coding coding;
 	unsigned flags;
-	/* An earlier DICTIONARY column that mostly decides this one, as a tid does a name. */
-	const char *follows;
 	/* Another column whose value this one reads as. */
 	const char *same_as;
 	/* The key under which the value, unless NULL, is also in the row's args. */

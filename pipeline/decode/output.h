@@ -60,6 +60,8 @@ ALWAYS_INLINE void *lane_add(struct lane *lane, int64_t ts)
 		lane_make_room(lane);
 	struct fact *fact = (void *)lane->next;
 	lane->next += lane->width;
+	/* Too many lanes fill at once for the hardware to follow them all. */
+	__builtin_prefetch((const char *)lane->next + 512, 1);
 	*fact = (struct fact){ ts, lane->ordinal++ };
 	return fact;
 }

@@ -19,7 +19,8 @@ struct stream {
 	struct splitter splitter;
 
 	bool is_plain;
-	struct buffer magic; /* the first bytes of a file, or after a compressed member */
+	struct buffer staging; /* for input that may be compressed */
+	struct buffer magic;   /* the first bytes of a file, or after a compressed member */
 	struct decompressor file_decompressor;
 	struct decompressor packet_decompressor;
 	struct buffer expanded; /* a compressed packet's records */
@@ -128,6 +129,7 @@ void stream_free(struct stream *stream)
 	trace_free(stream->trace);
 	framer_done(&stream->framer);
 	splitter_done(&stream->splitter);
+	buffer_done(&stream->staging);
 	buffer_done(&stream->magic);
 	buffer_done(&stream->expanded);
 	decompressor_done(&stream->file_decompressor);
@@ -140,7 +142,10 @@ static int feed_member(struct stream *stream, struct bytes *bytes, struct error 
 {
 	struct buffer *input = &stream->framer.input;
 	if (stream->is_plain) {
-		buffer_append(input, bytes->at, bytes_size(*bytes));
+		if (input->data && bytes->at == input->data + input->size)
+			input->size += bytes_size(*bytes);
+		else
+			buffer_append(input, bytes->at, bytes_size(*bytes));
 		bytes->at = bytes->end;
 		return framer_run(&stream->framer, false, error);
 	}
@@ -169,6 +174,11 @@ static int start_member(struct stream *stream, struct error *error)
 	if (!stream->is_plain)
 		decompressor_start(&stream->file_decompressor, codec);
 	return feed_member(stream, &magic, error);
+}
+
+uint8_t *stream_reserve(struct stream *stream, size_t size)
+{
+	return buffer_reserve(stream->is_plain ? &stream->framer.input : &stream->staging, size);
 }
 
 int stream_feed(struct stream *stream, struct bytes bytes, struct error *error)

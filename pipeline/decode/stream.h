@@ -11,6 +11,8 @@
 struct stream *stream_new(struct sink *sink);
 void stream_free(struct stream *stream);
 
+/* Where to put the next `size` bytes of input. Feeding them from there saves a copy. */
+uint8_t *stream_reserve(struct stream *stream, size_t size);
 /* On failure the input cannot be read any further; stream_finish() keeps what came before. */
 int stream_feed(struct stream *stream, struct bytes bytes, struct error *error);
 /* Hands the sink every whole packet so far. */

@@ -109,21 +109,21 @@ enum process_name_rank { PROCESS_RANK_DESCRIPTOR = 2, PROCESS_RANK_SYSTEM = 4 };
 
 /* What a process tree or a descriptor says of a process or a thread. NULL leaves a column alone. */
 #define IDENTITY_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
+	X(INT, tid, .coding = JOINT) \
 	X(INT, type) \
-	X(INT, tid) \
-	X(INT, rank, .follows = "type") \
-	X(TEXT, name, .follows = "tid") \
-	X(INT, ppid, .follows = "pid") \
-	X(INT, uid, .follows = "pid") \
-	X(INT, start_ts, .follows = "pid") \
-	X(TEXT, cmdline, .follows = "pid")
+	X(INT, rank, .coding = JOINT) \
+	X(TEXT, name) \
+	X(INT, ppid) \
+	X(INT, uid) \
+	X(INT, start_ts) \
+	X(TEXT, cmdline)
 SHAPE_DECLARE(identity_fact, IDENTITY_FACT_COLUMNS);
 
 #define SWITCH_FACT_COLUMNS(X) FACT_COLUMNS(X) \
 	X(INT, next_tid) \
-	X(INT, next_priority, .follows = "next_tid") \
-	X(TEXT, next_name, .follows = "next_tid") \
-	X(INT, prev_state, .coding = PLAIN)
+	X(INT, next_priority, .coding = JOINT) \
+	X(TEXT, next_name, .coding = JOINT) \
+	X(INT, prev_state)
 SHAPE_DECLARE(switch_fact, SWITCH_FACT_COLUMNS);
 
 #define WAKING_FACT_COLUMNS(X) FACT_COLUMNS(X) \
@@ -144,64 +144,64 @@ enum ftrace_type {
 };
 
 #define FTRACE_FACT_COLUMNS(X) FACT_COLUMNS(X) \
-	X(INT, type, .coding = PLAIN) \
+	X(INT, type) \
+	X(INT, value, .coding = JOINT) \
 	X(INT, emitter) \
+	X(TEXT, other_name, .coding = JOINT) \
 	X(INT, tid) \
-	X(TEXT, name, .follows = "tid") \
-	X(INT, priority, .follows = "tid") \
-	X(INT, value, .coding = PLAIN) \
-	X(TEXT, other_name, .follows = "emitter")
+	X(TEXT, name, .coding = JOINT) \
+	X(INT, priority, .coding = JOINT)
 SHAPE_DECLARE(ftrace_fact, FTRACE_FACT_COLUMNS);
 
 enum counter_type { COUNTER_CPU_FREQUENCY, COUNTER_CPU_IDLE, COUNTER_GPU_FREQUENCY, COUNTER_GPU_MEMORY };
 
 #define COUNTER_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
-	X(INT, type) \
-	X(INT, unit) /* the CPU or GPU */ \
-	X(INT, value)
+	X(INT, type, .coding = JOINT) \
+	X(INT, unit, .coding = JOINT) /* the CPU or GPU */ \
+	X(INT, value, .coding = JOINT)
 SHAPE_DECLARE(counter_fact, COUNTER_FACT_COLUMNS);
 
 /* One of the two values is 0: apart, each compresses better. See sheets.h for the scope. */
 #define GPU_SAMPLE_FACT_COLUMNS(X) FACT_COLUMNS(X) \
 	X(INT, scope) \
-	X(INT, counter) \
-	X(INT, int_value, .follows = "counter") \
-	X(REAL, real_value, .follows = "counter")
+	X(INT, counter, .coding = JOINT) \
+	X(INT, int_value) \
+	X(REAL, real_value)
 SHAPE_DECLARE(gpu_sample_fact, GPU_SAMPLE_FACT_COLUMNS);
 
 #define RENDER_STAGE_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
-	X(TEXT, late_pid) /* the 8 bytes of a pid that outranks `pid`, from a context defined later */ \
-	X(INT, dur, .coding = PLAIN) \
+	X(TEXT, late_pid, .coding = JOINT) /* the 8 bytes of a pid that outranks `pid`, from a context defined later */ \
+	X(INT, gpu, .coding = JOINT) \
+	X(INT, context, .coding = JOINT) \
+	X(TEXT, api, .coding = JOINT) \
 	X(TEXT, name) \
-	X(ARGS, stage_args, .follows = "name") \
-	X(INT, queue, .follows = "name") \
-	X(INT, queue_is_interned) \
-	X(TEXT, queue_name, .follows = "queue") \
-	X(TEXT, queue_description, .follows = "queue") \
-	X(INT, gpu) \
-	X(INT, context) \
-	X(TEXT, api, .follows = "context") \
+	X(ARGS, stage_args, .coding = JOINT) \
+	X(INT, queue, .coding = JOINT) \
+	X(INT, queue_is_interned, .coding = JOINT) \
+	X(TEXT, queue_name, .coding = JOINT) \
+	X(TEXT, queue_description, .coding = JOINT) \
+	X(TEXT, subpasses, .coding = JOINT) \
+	X(ARGS, kernel_args, .coding = JOINT) \
+	X(INT, dur, .coding = PLAIN) \
 	X(INT, submission_id, .coding = DELTA) \
 	X(INT, render_pass) \
-	X(INT, render_target, .follows = "render_pass") \
+	X(INT, render_target, .coding = JOINT) \
 	X(INT, command_buffer) \
-	X(TEXT, subpasses, .follows = "name") \
-	X(ARGS, kernel_args, .follows = "name") \
-	X(ARGS, args, .follows = "name")
+	X(ARGS, args)
 SHAPE_DECLARE(render_stage_fact, RENDER_STAGE_FACT_COLUMNS);
 
 #define SUBMIT_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
+	X(INT, queue, .coding = JOINT) \
 	X(INT, dur, .coding = PLAIN) \
 	X(INT, submission_id, .coding = DELTA) \
-	X(INT, queue) \
 	X(INT, command_buffer) \
-	X(ARGS, args, .follows = "command_buffer")
+	X(ARGS, args, .coding = JOINT)
 SHAPE_DECLARE(submit_fact, SUBMIT_FACT_COLUMNS);
 
 #define OBJECT_NAME_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
 	X(INT, type) \
 	X(INT, handle) \
-	X(TEXT, name, .follows = "handle")
+	X(TEXT, name)
 SHAPE_DECLARE(object_name_fact, OBJECT_NAME_FACT_COLUMNS);
 
 #define GPU_LOG_FACT_COLUMNS(X) FACT_COLUMNS(X) \
@@ -212,8 +212,8 @@ SHAPE_DECLARE(gpu_log_fact, GPU_LOG_FACT_COLUMNS);
 #define BUFFER_EVENT_FACT_COLUMNS(X) FACT_COLUMNS(X) \
 	X(INT, type) \
 	X(INT, buffer) \
-	X(TEXT, layer, .follows = "buffer") \
-	X(INT, frame, .follows = "buffer") \
+	X(TEXT, layer, .coding = JOINT) \
+	X(INT, frame) \
 	X(INT, dur)
 SHAPE_DECLARE(buffer_event_fact, BUFFER_EVENT_FACT_COLUMNS);
 
@@ -221,33 +221,33 @@ enum timeline_type { TIMELINE_EXPECTED, TIMELINE_ACTUAL, TIMELINE_END };
 
 /* A display frame has a NULL surface_token. */
 #define TIMELINE_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
-	X(INT, type) \
+	X(INT, type, .coding = JOINT) \
+	X(TEXT, layer, .coding = JOINT) \
+	X(INT, present_type, .coding = JOINT) \
+	X(INT, on_time_finish, .coding = JOINT) \
+	X(INT, gpu_composition, .coding = JOINT) \
+	X(INT, jank_type, .coding = JOINT) \
+	X(INT, jank_severity, .coding = JOINT) \
+	X(INT, prediction_type, .coding = JOINT) \
+	X(INT, is_buffer, .coding = JOINT) \
+	X(REAL, jank_score) \
 	X(INT, cookie, .coding = DELTA) \
 	X(INT, display_token) \
-	X(INT, surface_token) \
-	X(TEXT, layer, .follows = "pid") \
-	X(INT, present_type, .follows = "type") \
-	X(INT, on_time_finish, .follows = "type") \
-	X(INT, gpu_composition, .follows = "type") \
-	X(INT, jank_type, .follows = "type") \
-	X(INT, jank_severity, .follows = "type") \
-	X(INT, prediction_type, .follows = "type") \
-	X(INT, is_buffer, .follows = "type") \
-	X(REAL, jank_score, .follows = "type")
+	X(INT, surface_token)
 SHAPE_DECLARE(timeline_fact, TIMELINE_FACT_COLUMNS);
 
 #define VULKAN_MEMORY_FACT_COLUMNS(X) MENTION_COLUMNS(X) \
-	X(INT, source) \
-	X(INT, operation) \
-	X(INT, device, .follows = "pid") \
+	X(INT, source, .coding = JOINT) \
+	X(INT, operation, .coding = JOINT) \
+	X(INT, device, .coding = JOINT) \
+	X(INT, memory_type, .coding = JOINT) \
+	X(INT, heap, .coding = JOINT) \
+	X(INT, scope, .coding = JOINT) \
+	X(TEXT, function, .coding = JOINT) \
 	X(INT, object_handle) \
 	X(INT, device_memory) \
-	X(INT, memory_type) \
-	X(INT, heap, .follows = "memory_type") \
 	X(INT, memory_address) \
 	X(INT, memory_size) \
-	X(INT, scope, .follows = "source") \
-	X(TEXT, function, .follows = "source") \
 	X(ARGS, args)
 SHAPE_DECLARE(vulkan_memory_fact, VULKAN_MEMORY_FACT_COLUMNS);
 

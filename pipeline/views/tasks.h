@@ -25,7 +25,7 @@ enum thread_phase { PHASE_WAITING, PHASE_RUNNABLE, PHASE_RUNNING };
 	X(INT, row_id) \
 	X(INT, waited_rows_ago) /* its last wait, unless it has run since: then NO_ROW */ \
 	X(INT, upid) \
-	X(INT, pid, .follows = "upid") \
+	X(INT, pid, .coding = JOINT) \
 	X(INT, has_ended) \
 	X(INT, older) /* the utid that has its tid again if it ends */
 SHAPE_DECLARE(thread, THREAD_COLUMNS);

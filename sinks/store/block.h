@@ -3,12 +3,13 @@
  *   block:      | rows, varint | columns, varint | each column, sized |
  *   PLAIN:      | numbers |
  *   DELTA:      | the first value, zigzag varint | 1 if zigzagged, else 0 | numbers: the steps |
- *   DICTIONARY: | count, varint | the distinct values, in order of first use | numbers: symbols |
+ *   DICTIONARY: | count, varint | numbers: a symbol for each row, unless count is 1 | values |
+ *   JOINT:      | values |
  *   values:     | numbers |, or for texts | numbers: 0 for NULL, else size + 1 | packed bytes |
  *
- * Symbol 0 repeats the value in the last row that agreed with this one in the column that it
- * follows, or with none in the row before. Symbol 1 is the next new value, and n is value n - 2.
- * A column with a single value has no symbols.
+ * A dictionary's entries are the distinct combinations of its column and the JOINT ones after it,
+ * in order of first use. Symbol 0 repeats the row before, 1 is the next new entry, and n is entry n
+ * - 2.
  */
 #pragma once
 
@@ -49,4 +50,4 @@ void rows_pack(struct packer *packer, const struct shape *shape, const union cel
 bool rows_unpack(struct packer *packer, const struct shape *shape, struct bytes packed,
                  struct buffer *rows, struct pool *pool);
 
-enum { SYMBOL_PREDICTED, SYMBOL_NEW, FIRST_INDEX_SYMBOL };
+enum { SYMBOL_REPEAT, SYMBOL_NEW, FIRST_INDEX_SYMBOL };

@@ -7,13 +7,11 @@ struct packing {
 	size_t count;
 	int64_t *numbers; /* scratch, one for each row */
 	uint16_t *symbols;
-	uint16_t *predictions;
-	uint16_t *slots; /* a hash table of dictionary indexes plus one */
+	uint16_t *slots; /* a hash table of the dictionary's entries, each plus one */
 	unsigned slot_bits;
-	struct {
-		const uint16_t *indexes; /* NULL if the column has one value */
-		size_t n_values;
-	} dictionaries[SHAPE_MAX_COLUMNS];
+	union cell *entries;
+	size_t entry_width;
+	size_t n_entries;
 	struct buffer column;
 };
 
@@ -62,91 +60,97 @@ static void pack_texts(struct packing *packing, size_t count)
 	buffer_done(&bytes);
 }
 
+ALWAYS_INLINE bool is_entry(const union cell *entry, const union cell *cells, size_t entry_width)
+{
+	int64_t difference = 0;
+	for (size_t i = 0; i < entry_width; i++)
+		difference |= entry[i].integer ^ cells[i].integer;
+	return difference == 0;
+}
+
+/* Fills in the entries and the symbols. Symbols are as good as random, so this avoids branching on
+ * them. */
+ALWAYS_INLINE void build_dictionary(struct packing *packing, size_t column, size_t entry_width)
+{
+	uint16_t *restrict slots = packing->slots;
+	uint16_t *restrict symbols = packing->symbols;
+	union cell *restrict entries = packing->entries;
+	const union cell *cells = packing->rows + column;
+	size_t width = packing->width;
+	size_t mask = ((size_t)1 << packing->slot_bits) - 1;
+	unsigned shift = 64 - packing->slot_bits;
+	unsigned n_entries = 0;
+	unsigned previous = 0;
+	memset(slots, 0, (mask + 1) * sizeof(*slots));
+	for (uint16_t *symbol = symbols, *end = symbols + packing->count; symbol < end;
+	     symbol++, cells += width) {
+		uint64_t hash = 0;
+		for (size_t i = 0; i < entry_width; i++)
+			hash += (uint64_t)cells[i].integer *
+			        (0x9e3779b97f4a7c15 + i * 0x5851f42d4c957f2e);
+		size_t slot = (hash ^ hash >> 32) * 0x8bb84b93962eacc9 >> shift;
+		while (slots[slot] && unlikely(!is_entry(entries + (slots[slot] - 1) * entry_width,
+		                                         cells, entry_width)))
+			slot = (slot + 1) & mask;
+		if (likely(slots[slot])) {
+			*symbol = (uint16_t)((slots[slot] - 1 + FIRST_INDEX_SYMBOL) &
+			                     -(slots[slot] != previous));
+		} else {
+			memcpy(entries + n_entries * entry_width, cells,
+			       entry_width * sizeof(*cells));
+			slots[slot] = (uint16_t)++n_entries;
+			*symbol = SYMBOL_NEW;
+		}
+		previous = slots[slot];
+	}
+	packing->n_entries = n_entries;
+}
+
 static bool is_constant(const struct packing *packing, size_t column)
 {
-	int64_t first = cell_at(packing, 0, column);
+	const union cell *first = packing->rows + column;
 	for (size_t i = 1; i < packing->count; i++)
-		if (cell_at(packing, i, column) != first)
+		if (!is_entry(first, first + i * packing->width, packing->entry_width))
 			return false;
 	return true;
 }
 
-/* The values go in packing->numbers, in order of first use. */
-struct dictionary {
-	int64_t *restrict values;
-	uint16_t *restrict slots;
-	size_t count;
-	size_t mask;
-	unsigned shift;
-};
-
-ALWAYS_INLINE unsigned look_up(struct dictionary *dictionary, int64_t value, unsigned predicted,
-                               uint16_t *symbol)
+static void pack_symbols_of(struct packing *packing, const struct shape *shape, size_t column)
 {
-	size_t slot = (uint64_t)value * 0x9e3779b97f4a7c15 >> dictionary->shift;
-	for (unsigned found; (found = dictionary->slots[slot]);
-	     slot = (slot + 1) & dictionary->mask) {
-		if (likely(dictionary->values[--found] == value)) {
-			*symbol = (uint16_t)((found + FIRST_INDEX_SYMBOL) &
-			                     -(unsigned)(found != predicted));
-			return found;
-		}
-	}
-	*symbol = SYMBOL_NEW;
-	dictionary->values[dictionary->count] = value;
-	dictionary->slots[slot] = (uint16_t)++dictionary->count;
-	return (unsigned)dictionary->count - 1;
-}
-
-/* Fills in the symbols and indexes. Returns how many values there are. */
-static size_t build_dictionary(struct packing *packing, size_t column,
-                               const uint16_t *restrict keys, size_t n_keys,
-                               uint16_t *restrict indexes)
-{
-	struct dictionary dictionary = { packing->numbers, packing->slots, 0,
-		                         ((size_t)1 << packing->slot_bits) - 1,
-		                         64 - packing->slot_bits };
-	uint16_t *restrict symbols = packing->symbols;
-	uint16_t *restrict predictions = packing->predictions;
-	const union cell *cell = packing->rows + column;
-	size_t width = packing->width;
-	size_t count = packing->count;
-	memset(dictionary.slots, 0, (dictionary.mask + 1) * sizeof(*dictionary.slots));
-	memset(predictions, 0, n_keys * sizeof(*predictions));
-	/* Every prediction starts as the first row's value. */
-	unsigned index = look_up(&dictionary, cell->integer, 0, symbols);
-	for (size_t i = 0; !keys && i < count; i++, cell += width)
-		indexes[i] =
-			(uint16_t)(index = look_up(&dictionary, cell->integer, index, &symbols[i]));
-	for (size_t i = 0; keys && i < count; i++, cell += width) {
-		index = look_up(&dictionary, cell->integer, predictions[keys[i]], &symbols[i]);
-		indexes[i] = predictions[keys[i]] = (uint16_t)index;
-	}
-	return dictionary.count;
-}
-
-static void pack_dictionary(struct packing *packing, const struct shape *shape, size_t column)
-{
-	size_t n_values = 1;
-	packing->numbers[0] = cell_at(packing, 0, column);
-	if (!is_constant(packing, column)) {
-		int key = shape_find(shape, shape->columns[column].follows);
-		const uint16_t *keys = key >= 0 ? packing->dictionaries[key].indexes : NULL;
-		uint16_t *indexes =
-			arena_alloc(&packing->packer->scratch, packing->count * sizeof(*indexes));
-		n_values =
-			build_dictionary(packing, column, keys,
-		                         keys ? packing->dictionaries[key].n_values : 1, indexes);
-		packing->dictionaries[column].indexes = indexes;
-		packing->dictionaries[column].n_values = n_values;
-	}
-	buffer_put_varint(&packing->column, n_values);
-	if (column_is_text(&shape->columns[column]))
-		pack_texts(packing, n_values);
+	size_t width = 1;
+	while (column + width < shape->n_columns && shape->columns[column + width].coding == JOINT)
+		width++;
+	packing->entry_width = width;
+	packing->entries =
+		arena_alloc(&packing->packer->scratch, packing->count * width * sizeof(union cell));
+	packing->n_entries = 1;
+	/* The common widths get loops of their own. */
+	if (is_constant(packing, column))
+		memcpy(packing->entries, packing->rows + column, width * sizeof(union cell));
+	else if (width == 1)
+		build_dictionary(packing, column, 1);
+	else if (width == 2)
+		build_dictionary(packing, column, 2);
+	else if (width == 3)
+		build_dictionary(packing, column, 3);
 	else
-		pack_numbers(packing->packer, packing->numbers, n_values, &packing->column);
-	if (n_values > 1)
+		build_dictionary(packing, column, width);
+	buffer_put_varint(&packing->column, packing->n_entries);
+	if (packing->n_entries > 1)
 		pack_symbols(packing->packer, packing->symbols, packing->count, &packing->column);
+}
+
+/* Packs the first column of the entries, and leaves the next one first. */
+static void pack_values(struct packing *packing, const struct column *column)
+{
+	for (size_t i = 0; i < packing->n_entries; i++)
+		packing->numbers[i] = packing->entries[i * packing->entry_width].integer;
+	packing->entries++;
+	if (column_is_text(column))
+		pack_texts(packing, packing->n_entries);
+	else
+		pack_numbers(packing->packer, packing->numbers, packing->n_entries,
+		             &packing->column);
 }
 
 void block_pack(struct packer *packer, const struct shape *shape, const union cell *rows,
@@ -160,18 +164,21 @@ void block_pack(struct packer *packer, const struct shape *shape, const union ce
 	packing.slot_bits = (unsigned)(65 - __builtin_clzll(count));
 	packing.numbers = arena_alloc(scratch, count * sizeof(*packing.numbers));
 	packing.symbols = arena_alloc(scratch, count * sizeof(uint16_t));
-	packing.predictions = arena_alloc(scratch, count * sizeof(uint16_t));
+
 	packing.slots = arena_alloc(scratch, sizeof(uint16_t) << packing.slot_bits);
 	buffer_put_varint(packed, count);
 	buffer_put_varint(packed, shape->n_columns);
 	for (size_t column = 0; column < shape->n_columns; column++) {
 		packing.column.size = 0;
-		if (shape->columns[column].coding == DELTA)
+		enum column_coding coding = shape->columns[column].coding;
+		if (coding == DICTIONARY)
+			pack_symbols_of(&packing, shape, column);
+		if (coding == DELTA)
 			pack_delta(&packing, column);
-		else if (shape->columns[column].coding == PLAIN)
+		else if (coding == PLAIN)
 			pack_plain(&packing, column);
 		else
-			pack_dictionary(&packing, shape, column);
+			pack_values(&packing, &shape->columns[column]);
 		buffer_put_sized(packed, buffer_bytes(&packing.column));
 	}
 	buffer_done(&packing.column);

@@ -9,7 +9,7 @@ struct column_reader {
 	int64_t previous;     /* DELTA */
 	bool is_zigzagged;
 	union cell *values; /* DICTIONARY */
-	size_t n_values;
+	uint64_t n_values;
 	const uint16_t *indexes; /* NULL if it has one value */
 };
 
@@ -72,13 +72,12 @@ static bool open_texts(const struct opening *opening, struct bytes *packed,
 }
 
 static bool open_symbols(const struct opening *opening, struct bytes *packed,
-                         struct column_reader *column, const struct column_reader *key)
+                         struct column_reader *column)
 {
-	struct arena *scratch = &opening->packer->scratch;
 	size_t n_rows = opening->reader->n_rows;
 	struct planes planes;
-	if (!unpack_planes(opening->packer, packed, n_rows, scratch, &planes) || planes.width < 1 ||
-	    planes.width > 2)
+	if (!unpack_planes(opening->packer, packed, n_rows, &opening->packer->scratch, &planes) ||
+	    planes.width < 1 || planes.width > 2)
 		return false;
 	uint16_t *restrict indexes =
 		arena_alloc(&opening->reader->arena, n_rows * sizeof(*indexes));
@@ -87,25 +86,16 @@ static bool open_symbols(const struct opening *opening, struct bytes *packed,
 	uint16_t high_weight = planes.width == 2 ? 256 : 0;
 	for (size_t i = 0; i < n_rows; i++)
 		indexes[i] = (uint16_t)(low[i] + high[i] * high_weight);
-
-	const uint16_t *keys = key ? key->indexes : NULL;
-	size_t predictions_size = (keys ? key->n_values : 1) * sizeof(uint16_t);
-	uint16_t *restrict predictions =
-		memset(arena_alloc(scratch, predictions_size), 0, predictions_size);
-	/* Symbols are as good as random, so these loops choose without branching. */
-	unsigned next_new = 1;
+	/* Symbols are as good as random, so this chooses without branching. */
+	unsigned n_new = 0;
 	unsigned index = 0;
 	for (size_t i = 0; i < n_rows; i++) {
 		unsigned symbol = indexes[i];
 		unsigned is_new = symbol == SYMBOL_NEW;
-		unsigned stated = symbol - FIRST_INDEX_SYMBOL + ((next_new + 1) & -is_new);
-		unsigned predicted = keys ? predictions[keys[i]] : index;
-		unsigned is_predicted = -(unsigned)(symbol == SYMBOL_PREDICTED);
-		index = (predicted & is_predicted) | (stated & ~is_predicted);
-		next_new += is_new;
-		if (keys)
-			predictions[keys[i]] = (uint16_t)index;
-		indexes[i] = (uint16_t)index;
+		n_new += is_new;
+		unsigned stated = symbol - FIRST_INDEX_SYMBOL + (n_new & -is_new);
+		unsigned repeats = -(unsigned)(symbol == SYMBOL_REPEAT);
+		indexes[i] = (uint16_t)(index = (index & repeats) | (stated & ~repeats));
 	}
 	uint16_t highest = 0;
 	for (size_t i = 0; i < n_rows; i++)
@@ -114,24 +104,24 @@ static bool open_symbols(const struct opening *opening, struct bytes *packed,
 	return highest < column->n_values;
 }
 
-static bool open_dictionary(const struct opening *opening, const struct shape *shape, size_t index,
-                            struct bytes packed)
+static bool open_dictionary(const struct opening *opening, const struct column *declared,
+                            struct column_reader *column, struct bytes packed)
 {
-	struct block_reader *reader = opening->reader;
-	struct column_reader *column = &reader->columns[index];
-	uint64_t n_values;
+	if (declared->coding == JOINT) {
+		*column = column[-1];
+	} else if (!bytes_take_varint(&packed, &column->n_values) || column->n_values == 0 ||
+	           column->n_values > opening->reader->n_rows ||
+	           (column->n_values > 1 && !open_symbols(opening, &packed, column))) {
+		return false;
+	}
 	struct planes planes;
-	if (!bytes_take_varint(&packed, &n_values) || n_values == 0 || n_values > reader->n_rows ||
-	    !unpack_planes(opening->packer, &packed, n_values, &opening->packer->scratch, &planes))
+	if (!unpack_planes(opening->packer, &packed, column->n_values, &opening->packer->scratch,
+	                   &planes))
 		return false;
-	column->n_values = n_values;
-	column->values = arena_alloc(&reader->arena, n_values * sizeof(union cell));
-	planes_read(&planes, 0, n_values, &column->values->integer);
-	if (column_is_text(&shape->columns[index]) && !open_texts(opening, &packed, column))
-		return false;
-	int key = shape_find(shape, shape->columns[index].follows);
-	return n_values == 1 ||
-	       open_symbols(opening, &packed, column, key >= 0 ? &reader->columns[key] : NULL);
+	column->values =
+		arena_alloc(&opening->reader->arena, column->n_values * sizeof(union cell));
+	planes_read(&planes, 0, column->n_values, &column->values->integer);
+	return !column_is_text(declared) || open_texts(opening, &packed, column);
 }
 
 static bool open_column(const struct opening *opening, const struct shape *shape, size_t index,
@@ -140,8 +130,8 @@ static bool open_column(const struct opening *opening, const struct shape *shape
 	struct block_reader *reader = opening->reader;
 	struct column_reader *column = &reader->columns[index];
 	*column = (struct column_reader){ .coding = shape->columns[index].coding };
-	if (column->coding == DICTIONARY)
-		return open_dictionary(opening, shape, index, packed);
+	if (column->coding == DICTIONARY || column->coding == JOINT)
+		return open_dictionary(opening, &shape->columns[index], column, packed);
 	size_t count = reader->n_rows;
 	if (column->coding == DELTA) {
 		uint64_t first;

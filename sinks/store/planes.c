@@ -85,6 +85,18 @@ static size_t skip_zeroes(const uint8_t *plane, size_t from, size_t count)
 	return from;
 }
 
+/* Whether a sample shows over about 6.5 bits of entropy a byte, from how often its bytes collide.
+ */
+static bool is_nearly_random(const uint8_t *plane, size_t count)
+{
+	enum { SAMPLE = 256, EVEN_COLLISIONS = SAMPLE * (SAMPLE - 1) / 2 / 256 };
+	uint8_t seen[256] = { 0 };
+	size_t collisions = 0;
+	for (size_t i = 0; count >= SAMPLE && i < SAMPLE; i++)
+		collisions += seen[plane[i * (count / SAMPLE)]]++;
+	return collisions < 3 * EVEN_COLLISIONS;
+}
+
 static void pack_plane(struct packer *packer, const uint8_t *plane, size_t count,
                        struct buffer *packed)
 {
@@ -94,7 +106,10 @@ static void pack_plane(struct packer *packer, const uint8_t *plane, size_t count
 		n_set += plane[i] != 0;
 	if (n_set > count / SPARSE_FRACTION) {
 		buffer_put_varint(packed, 0);
-		pack_with(compressor, bytes_of(plane, count), packed);
+		if (packer->expects_noise && is_nearly_random(plane, count))
+			buffer_put_sized(packed, bytes_of(plane, count));
+		else
+			pack_with(compressor, bytes_of(plane, count), packed);
 		return;
 	}
 	size_t room = n_set + count / UINT8_MAX + 1;
