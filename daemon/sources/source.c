@@ -18,8 +18,10 @@
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 
 /* Buffered facts share one budget, of which a lone source needs only part. */
-#define SHARED_BUDGET (64 * MIB)
-#define MOST_BUDGET (12 * MIB)
+#define SHARED_BUDGET (96 * MIB)
+#define MOST_BUDGET (24 * MIB)
+#define LEAST_BETWEEN_DRAINS (4 * MIB)
+#define MOST_BETWEEN_DRAINS (16 * MIB)
 
 struct source {
 	struct sources *sources;
@@ -153,10 +155,17 @@ static void next_trace(struct sink *sink)
 	begin_session(source, &first, true);
 }
 
-static size_t budget(struct sink *sink)
+/* Drains come closer together at the start, to get the sweeper going, and towards the end of a
+ * file, to leave it little to do afterwards. */
+static struct allowance allowance(struct sink *sink)
 {
-	return MIN(SHARED_BUDGET / CONTAINER_OF(sink, struct source, sink)->sources->count,
-	           MOST_BUDGET);
+	const struct source *source = CONTAINER_OF(sink, struct source, sink);
+	const struct source_status *status = &source->status;
+	int64_t limit = status->total_bytes == NULL_INT ? (int64_t)MOST_BETWEEN_DRAINS / 2
+	                                                : (status->total_bytes - status->bytes) / 4;
+	size_t input = (size_t)MAX(MIN(limit, status->bytes), 0);
+	return (struct allowance){ MIN(SHARED_BUDGET / source->sources->count, MOST_BUDGET),
+		                   MIN(MAX(input, LEAST_BETWEEN_DRAINS), MOST_BETWEEN_DRAINS) };
 }
 
 /* Returns how many bytes it read. */
@@ -287,7 +296,7 @@ int source_run(struct sources *sources, const struct source_request *request,
 		                 .request = request,
 		                 .result = result,
 		                 .error = error,
-		                 .sink = { store_batch, next_trace, budget },
+		                 .sink = { store_batch, next_trace, allowance },
 		                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		                 .started_at = monotonic_ns(),
 		                 .status.total_bytes = file_size(request->input) };

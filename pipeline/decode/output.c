@@ -5,14 +5,14 @@
 #define FIRST_ROWS 8
 #define MIN_BLOCK_ROWS ((size_t)1024)
 #define MAX_BLOCK_ROWS ((size_t)16384)
-#define MAX_BLOCK_BYTES (512 * KIB)
-#define UNSETTLED_FRACTION 3
+#define MAX_BLOCK_BYTES (1200 * KIB)
+#define UNSETTLED_FRACTION 5
 #define NO_RECHECK INT64_MAX
 
 void output_init(struct output *output, struct sink *sink)
 {
 	*output = (struct output){ .sink = sink,
-		                   .budget = sink->budget(sink),
+		                   .allowance = sink->allowance(sink),
 		                   .earliest_ts = INT64_MAX,
 		                   .definitions = MAP_OF(definition),
 		                   .recheck_from = { NO_RECHECK, NO_RECHECK } };
@@ -36,7 +36,8 @@ struct lane *output_new_lane(struct output *output, uint32_t id)
 static size_t block_rows(const struct lane *lane)
 {
 	const struct output *output = lane->output;
-	size_t share = output->budget / MAX(MAX(output->n_busy, output->n_busy_before), 1);
+	size_t share =
+		output->allowance.buffered / MAX(MAX(output->n_busy, output->n_busy_before), 1);
 	size_t rows = MIN(share, MAX_BLOCK_BYTES) / (lane->width * sizeof(union cell));
 	return MIN(MAX(rows, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS);
 }
@@ -153,7 +154,7 @@ void output_drain(struct output *output)
 	output->latest_ts = 0;
 	output->earliest_ts = INT64_MAX;
 	output->sink->write(output->sink, batch);
-	output->budget = output->sink->budget(output->sink);
+	output->allowance = output->sink->allowance(output->sink);
 }
 
 void output_define(struct output *output, int64_t key, const struct text *text)

@@ -23,7 +23,7 @@ struct output {
 	size_t n_busy;
 	size_t n_busy_before; /* at the last drain */
 	size_t buffered;      /* bytes */
-	size_t budget;
+	struct allowance allowance;
 	int64_t earliest_ts, latest_ts; /* of the chunks shipped since the last drain */
 
 	struct map sheets[SHEET_COUNT];

@@ -6,8 +6,6 @@
 #include "pipeline/decode/stage.h"
 #include "proto/trace.pb-c.h"
 
-/* A drain lets the store commit and the views catch up while a file is still being read. */
-#define DRAIN_INTERVAL (8 * MIB)
 #define TRIM_INTERVAL (8 * MIB)
 #define MAX_HELD_SIZE (16 * MIB)
 #define MAX_COUNTED_FIELD 4096
@@ -320,7 +318,8 @@ void trace_add_packet(struct trace *trace, const struct envelope *envelope)
 		trace_trim_sequences(trace, forget_sequence);
 	}
 	trace->undrained += size;
-	if (trace->undrained >= DRAIN_INTERVAL || output->buffered > 2 * output->budget)
+	if (trace->undrained >= output->allowance.input ||
+	    output->buffered > output->allowance.buffered)
 		trace_drain(trace);
 }
 

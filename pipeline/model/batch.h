@@ -37,11 +37,18 @@ struct batch {
 void chunk_free(struct chunk *chunk);
 void batch_free(struct batch *batch);
 
+/* What the pipeline may take before it drains. A drain lets the store commit and the views catch
+ * up, at the price of a short block in each lane. */
+struct allowance {
+	size_t buffered; /* bytes of facts */
+	size_t input;    /* bytes of packets */
+};
+
 struct sink {
 	/* Takes the batch. It may block, which is what pauses a source. */
 	void (*write)(struct sink *sink, struct batch *batch);
 	/* The input holds another trace: later batches belong to it. */
 	void (*next_trace)(struct sink *sink);
-	/* How many bytes of facts the pipeline may buffer now. */
-	size_t (*budget)(struct sink *sink);
+	/* Asked at the start, and after each drain. */
+	struct allowance (*allowance)(struct sink *sink);
 };

@@ -42,6 +42,7 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 			fold->ledgers[fold->n_ledgers++] =
 				(struct ledger){ .entries.shape = type->shape,
 				                 .removed.shape = type->shape,
+				                 .absent.shape = type->shape,
 				                 .spills = type->spills,
 				                 .spilled_in = -1 };
 	}
@@ -64,6 +65,8 @@ void fold_next_segment(struct fold *fold)
 		fold->patches[i].size = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(fold->process_facts); i++)
 		fold->process_facts[i].size = 0;
+	for (size_t i = 0; i < fold->n_ledgers; i++)
+		map_done(&fold->ledgers[i].absent);
 	if (pool_size(&fold->pool) < POOL_SLACK)
 		return;
 	struct pool kept = { 0 };
@@ -82,6 +85,7 @@ void fold_done(struct fold *fold)
 	for (size_t i = 0; i < fold->n_ledgers; i++) {
 		map_done(&fold->ledgers[i].entries);
 		map_done(&fold->ledgers[i].removed);
+		map_done(&fold->ledgers[i].absent);
 	}
 	for (size_t i = 0; i < VIEW_TABLE_COUNT; i++)
 		buffer_done(&fold->patches[i]);
@@ -171,10 +175,14 @@ int64_t fold_upid(const struct fold *fold, uint32_t lane, int64_t pid)
 static bool recall(struct fold *fold, size_t index, const int64_t *key, union cell *row)
 {
 	struct ledger *ledger = &fold->ledgers[index];
-	if (likely(ledger->spilled_in < 0) || map_find(&ledger->removed, key))
+	if (likely(ledger->spilled_in < 0) || map_find(&ledger->removed, key) ||
+	    map_find(&ledger->absent, key))
 		return false;
 	memcpy(row, key, ledger->entries.shape->n_keys * sizeof(*key));
-	return fold->source->recall(fold->source, index, row, &fold->pool);
+	if (fold->source->recall(fold->source, index, row, &fold->pool))
+		return true;
+	map_get(&ledger->absent, key);
+	return false;
 }
 
 void *ledger_recall(struct fold *fold, size_t ledger, const int64_t *key)

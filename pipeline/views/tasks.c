@@ -336,7 +336,6 @@ void tasks_free(struct tasks *tasks, int64_t machine, const struct ftrace_fact *
 
 static void index_newest(struct tasks *tasks)
 {
-	map_done(&tasks->newest);
 	const struct thread *thread;
 	MAP_FOREACH(thread, fold_map(tasks->fold, LEDGER_THREADS)) {
 		if (thread->has_ended)
@@ -362,9 +361,12 @@ void tasks_resume(struct tasks *tasks, struct fold *fold, bool from_start)
 }
 
 /* Ends the older half of the threads, and with a main thread its process. */
-static void end_oldest(struct tasks *tasks, void **threads, size_t count, int64_t ts)
+static void end_oldest(struct tasks *tasks, int64_t ts)
 {
-	for (size_t i = 0; i < count / 2; i++) {
+	struct map *ledger = fold_map(tasks->fold, LEDGER_THREADS);
+	void **threads = map_sorted(ledger);
+	memset(tasks->recent, 0, sizeof(tasks->recent));
+	for (size_t i = 0; i < ledger->count / 2; i++) {
 		struct thread *thread = threads[i];
 		const struct process *process =
 			is_alive(tasks, thread) ? process_led_by(tasks, thread) : NULL;
@@ -372,41 +374,53 @@ static void end_oldest(struct tasks *tasks, void **threads, size_t count, int64_
 			forget_process(tasks, process, ts);
 		thread->has_ended = !thread->is_idle;
 	}
+	free(threads);
+}
+
+/* Takes the dead out of the chains of threads that share a tid. Returns how many live. */
+static size_t unchain_dead(struct tasks *tasks)
+{
+	size_t living = 0;
+	struct thread *thread;
+	MAP_FOREACH(thread, fold_map(tasks->fold, LEDGER_THREADS)) {
+		const struct thread *older =
+			thread->older == NO_UTID ? NULL : next_alive(tasks, thread);
+		thread->older = older ? older->utid : NO_UTID;
+		thread->has_ended = !is_alive(tasks, thread);
+		living += !thread->has_ended;
+		const int64_t *key = KEY(thread->machine, thread->tid);
+		struct newest_thread *newest =
+			thread->has_ended ? map_find(&tasks->newest, key) : NULL;
+		if (newest && newest->utid == thread->utid && older)
+			newest->utid = older->utid;
+		else if (newest && newest->utid == thread->utid)
+			map_remove(&tasks->newest, key);
+	}
+	return living;
 }
 
 void tasks_tidy(struct tasks *tasks, uint32_t lane, const struct fact *last,
                 bool (*is_in_use)(struct fold *fold, const struct thread *thread))
 {
 	struct map *ledger = fold_map(tasks->fold, LEDGER_THREADS);
-	size_t count = ledger->count;
-	void **threads = map_sorted(ledger);
-	size_t living = 0;
-	for (size_t i = 0; i < count; i++)
-		living += is_alive(tasks, threads[i]);
-	if (living > MAX_LIVING) {
-		end_oldest(tasks, threads, count, last->ts);
+	if (unchain_dead(tasks) > MAX_LIVING) {
+		end_oldest(tasks, last->ts);
+		unchain_dead(tasks);
 		fold_lose(tasks->fold, STAT_thread_limit_exceeded, lane, last);
 	}
-	for (size_t i = 0; i < count; i++) {
-		struct thread *thread = threads[i];
-		const struct thread *older =
-			thread->older == NO_UTID ? NULL : next_alive(tasks, thread);
-		thread->older = older ? older->utid : NO_UTID;
-		thread->has_ended = !is_alive(tasks, thread);
+	int64_t *dead = NULL;
+	size_t n_dead = 0;
+	struct thread *thread;
+	MAP_FOREACH(thread, ledger) {
 		/* Nothing refers to a row of a thread that waits, and its id would not compress. */
 		if (thread->phase == PHASE_WAITING)
 			thread->row_id = 0;
-	}
-	for (size_t i = 0; i < count; i++) {
-		const struct thread *thread = threads[i];
 		if (thread->has_ended && !is_in_use(tasks->fold, thread))
-			map_remove(ledger, KEY(thread->utid));
+			*ARRAY_PUSH(dead, n_dead) = thread->utid;
 	}
-	free(threads);
-	if (living < count || living > MAX_LIVING) {
-		memset(tasks->recent, 0, sizeof(tasks->recent));
-		index_newest(tasks);
-	}
+	for (size_t i = 0; i < n_dead; i++)
+		map_remove(ledger, &dead[i]);
+	free(dead);
 }
 
 void tasks_done(struct tasks *tasks)

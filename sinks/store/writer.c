@@ -6,7 +6,7 @@
 #include "sinks/store/lane_writer.h"
 #include "sinks/store/store.h"
 
-#define MAX_QUEUED (16 * MIB)
+#define MAX_QUEUED (12 * MIB)
 /* LMDB holds a transaction's pages in memory. */
 #define MAX_UNCOMMITTED (8 * MIB)
 #define ERASED_PER_COMMIT 16384
