@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "daemon/attach/attachments.h"
 #include "daemon/control/server.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
@@ -69,7 +70,13 @@ static int run(const struct options *options)
 	}
 	sources_init(&service.sources, service.store, options->commit_interval_ns);
 	sql_init(options->store);
-	int status = serve(&service, options->socket);
+	service.keeps_raw = options->keeps_raw;
+	service.attachments = attachments_start(&service.sources, options->targets,
+	                                        options->n_targets, options->keeps_raw, &error);
+	if (error.code < 0)
+		log_error("%s", error.message);
+	int status = error.code < 0 ? EXIT_FAILURE : serve(&service, options->socket);
+	attachments_stop(service.attachments);
 	store_close(service.store);
 	return status;
 }

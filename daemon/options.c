@@ -13,32 +13,20 @@
 static const char usage[] =
 	"Usage: gtraced [OPTION]...\n"
 	"Stores Perfetto traces as they arrive, and answers gtracectl.\n"
+	"--listen, --watch and --attach may each be repeated.\n"
 	"\n"
 	"  --store DIR                 where to keep them (default: ~/.local/state/gtrace/store)\n"
 	"  --socket PATH               the control socket (default: $GTRACE_SOCKET, else\n"
 	"                              $XDG_RUNTIME_DIR/gtrace/control.sock)\n"
+	"  --listen ADDRESS            take raw traces on unix:PATH, tcp:HOST:PORT or a port of\n"
+	"                              loopback, a session for each connection\n"
+	"  --watch DIR                 ingest each file in DIR once, as it appears or grows\n"
+	"  --attach TARGET             stay attached to adb:[SERIAL], unix:PATH or tcp:HOST:PORT\n"
+	"  --keep-raw                  keep every source's own bytes too, for `export --raw`\n"
 	"  --commit-interval DURATION  how long new data may wait to be written, such as 500ms\n"
 	"                              (default: 2s); a query never waits for it\n"
 	"  -h, --help                  show this\n"
 	"  --version                   show the version\n";
-
-/* Returns 0 if it is not a duration from a millisecond to an hour. */
-static int64_t parse_duration(const char *text)
-{
-	static const struct {
-		const char *suffix;
-		int64_t ns;
-	} units[] = { { "ms", NS_PER_MS }, { "s", NS_PER_SECOND }, { "m", 60 * NS_PER_SECOND } };
-	char *suffix;
-	double number = strtod(text, &suffix);
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		double ns = number * (double)units[i].ns;
-		if (strcmp(suffix, units[i].suffix) == 0 && ns >= NS_PER_MS &&
-		    ns <= 3600.0 * NS_PER_SECOND)
-			return (int64_t)ns;
-	}
-	return 0;
-}
 
 static void set_path(char **path, const char *value)
 {
@@ -66,6 +54,10 @@ int options_parse(struct options *options, int argc, char **argv)
 		{ "store", required_argument, NULL, 'd' },
 		{ "socket", required_argument, NULL, 's' },
 		{ "commit-interval", required_argument, NULL, 'c' },
+		{ "listen", required_argument, NULL, 'l' },
+		{ "watch", required_argument, NULL, 'w' },
+		{ "attach", required_argument, NULL, 'a' },
+		{ "keep-raw", no_argument, NULL, 'r' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
@@ -81,12 +73,25 @@ int options_parse(struct options *options, int argc, char **argv)
 			break;
 		case 'c':
 			options->commit_interval_ns = parse_duration(optarg);
-			if (options->commit_interval_ns > 0)
+			if (options->commit_interval_ns > 0 &&
+			    options->commit_interval_ns <= 3600 * NS_PER_SECOND)
 				break;
 			log_error("--commit-interval takes a duration from 1ms to 60m, such as 2s, "
 			          "not '%s'",
 			          optarg);
 			return EXIT_USAGE;
+		case 'l':
+			*ARRAY_PUSH(options->addresses, options->n_addresses) = optarg;
+			break;
+		case 'w':
+			*ARRAY_PUSH(options->folders, options->n_folders) = optarg;
+			break;
+		case 'a':
+			*ARRAY_PUSH(options->targets, options->n_targets) = optarg;
+			break;
+		case 'r':
+			options->keeps_raw = true;
+			break;
 		case 'h':
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;
@@ -109,4 +114,7 @@ void options_done(struct options *options)
 {
 	free(options->store);
 	free(options->socket);
+	free(options->addresses);
+	free(options->folders);
+	free(options->targets);
 }

@@ -1,6 +1,8 @@
 /* gtraced's command line. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { EXIT_USAGE = 2, KEEP_RUNNING = -1 };
@@ -9,6 +11,10 @@ struct options {
 	char *store;
 	char *socket;
 	int64_t commit_interval_ns;
+	bool keeps_raw;
+	/* The strings are argv's. */
+	char **addresses, **folders, **targets;
+	size_t n_addresses, n_folders, n_targets;
 };
 
 /* Returns KEEP_RUNNING, or the status to exit with, having said why. */

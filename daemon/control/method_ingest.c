@@ -4,39 +4,10 @@
 
 #include "daemon/control/methods.h"
 #include "daemon/log.h"
+#include "daemon/sources/session_name.h"
 
-#define MAX_NAME_SIZE 200
 #define MAX_DESCRIPTION_SIZE (64 * KIB)
 #define MAX_LOSSES_READ 100000
-
-static bool is_control(uint8_t byte)
-{
-	return byte < ' ' || byte == 0x7f;
-}
-
-static bool is_valid_name(struct bytes name)
-{
-	for (const uint8_t *at = name.at; at < name.end; at++)
-		if (is_control(*at))
-			return false;
-	return bytes_size(name) > 0 && bytes_size(name) <= MAX_NAME_SIZE;
-}
-
-/* "/tmp/run.1.pftrace.gz" gives "run.1". */
-static struct bytes name_from_path(struct bytes path)
-{
-	const uint8_t *slash = memrchr(path.at, '/', bytes_size(path));
-	struct bytes name = { slash ? slash + 1 : path.at, path.end };
-	for (bool was_packed = true; was_packed;) {
-		const uint8_t *dot = memrchr(name.at, '.', bytes_size(name));
-		if (!dot || dot == name.at)
-			break;
-		struct bytes extension = { dot, name.end };
-		was_packed = bytes_equal(extension, ".gz") || bytes_equal(extension, ".zst");
-		name.end = dot;
-	}
-	return is_valid_name(name) ? name : BYTES("trace");
-}
 
 static const struct text *read_labels(struct call *call, struct pool *pool)
 {
@@ -62,25 +33,23 @@ static const struct text *read_labels(struct call *call, struct pool *pool)
 	return packed;
 }
 
-static void read_request(struct call *call, struct source_request *request, struct pool *pool)
+bool param_new_session(struct call *call, struct session_record *record, struct pool *pool)
 {
 	struct bytes origin = BYTES("");
 	struct bytes name;
 	if (param_string(call, "origin", &origin))
-		request->session.origin = pool_add(
+		record->origin = pool_add(
 			pool, bytes_of(origin.at, MIN(bytes_size(origin), MAX_DESCRIPTION_SIZE)));
-	request->may_rename = !param_string(call, "name", &name);
-	if (request->may_rename)
-		name = name_from_path(origin);
-	else if (!is_valid_name(name))
+	bool is_named = param_string(call, "name", &name);
+	if (!is_named)
+		name = session_name_from_path(origin);
+	else if (!is_valid_session_name(name))
 		error_set(&call->error, -EINVAL,
 		          "a session's name is 1 to %d bytes, without control characters",
-		          MAX_NAME_SIZE);
-	request->session.name = pool_add(pool, name);
-	request->session.labels = read_labels(call, pool);
-	if (call->descriptor < 0)
-		error_set(&call->error, -EINVAL,
-		          "ingest needs a file descriptor, sent with the request");
+		          MAX_SESSION_NAME_SIZE);
+	record->name = pool_add(pool, name);
+	record->labels = read_labels(call, pool);
+	return is_named;
 }
 
 struct cause_total {
@@ -169,7 +138,11 @@ void method_ingest(struct call *call)
 		                          .context = call->answer };
 	struct pool pool = { 0 };
 	struct source_result result = { 0 };
-	read_request(call, &request, &pool);
+	request.may_rename = !param_new_session(call, &request.session, &pool);
+	request.keeps_raw = param_flag(call, "keep_raw") || call->service->keeps_raw;
+	if (call->descriptor < 0)
+		error_set(&call->error, -EINVAL,
+		          "ingest needs a file descriptor, sent with the request");
 	if (call->error.code == 0 &&
 	    source_run(&call->service->sources, &request, &result, &call->error) < 0)
 		log_warning("Cannot ingest: name=%.*s cause=%s", TEXT_PRINTF(request.session.name),

@@ -108,6 +108,7 @@ void method_status(struct call *call)
 		session_release(source->session);
 	}
 	free(sources);
+	answer_attachments(call);
 }
 
 void method_rm(struct call *call)

@@ -19,7 +19,8 @@ static const struct {
 } methods[] = {
 	{ "hello", method_hello },   { "ingest", method_ingest },     { "sql", method_sql },
 	{ "schema", method_schema }, { "sessions", method_sessions }, { "status", method_status },
-	{ "rm", method_rm },
+	{ "rm", method_rm },         { "attach", method_attach },     { "detach", method_detach },
+	{ "doctor", method_doctor }, { "export", method_export },     { "tail", method_tail },
 };
 
 void serve_call(struct call *call, const msgpack_object *method)
@@ -52,6 +53,14 @@ bool param_string(struct call *call, const char *key, struct bytes *value)
 	}
 	*value = bytes_of(found->via.str.ptr, found->via.str.size);
 	return true;
+}
+
+bool param_flag(struct call *call, const char *key)
+{
+	const msgpack_object *found = control_find(call->params, key);
+	if (found && found->type != MSGPACK_OBJECT_BOOLEAN && found->type != MSGPACK_OBJECT_NIL)
+		error_set(&call->error, -EINVAL, "'%s' must be true or false", key);
+	return found && found->type == MSGPACK_OBJECT_BOOLEAN && found->via.boolean;
 }
 
 struct session *param_session(struct call *call)

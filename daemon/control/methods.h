@@ -9,6 +9,8 @@
 struct service {
 	struct store *store;
 	struct sources sources;
+	struct attachments *attachments;
+	bool keeps_raw; /* for every source */
 	int64_t started_at;
 	atomic_int n_clients;
 	atomic_int n_queries; /* running */
@@ -40,11 +42,25 @@ void serve_call(struct call *call, const msgpack_object *method);
 
 /* Returns false if it is absent, or is no string, which fails the call. */
 bool param_string(struct call *call, const char *key, struct bytes *value);
+/* False if it is absent, or is no boolean, which fails the call. */
+bool param_flag(struct call *call, const char *key);
 /* The session that the call names, or else the default one. To release. */
 struct session *param_session(struct call *call);
 
+/* Reads `name`, `origin` and `labels` into the record, with its texts in `pool`. Returns false if
+ * there was no name: the record then has one made from the origin. */
+bool param_new_session(struct call *call, struct session_record *record, struct pool *pool);
+
 void answer_sessions(struct answer *answer, struct session *const *sessions, size_t count);
 
+/* The third table of `status`. */
+void answer_attachments(struct call *call);
+
+void method_attach(struct call *call);
+void method_detach(struct call *call);
+void method_doctor(struct call *call);
+void method_export(struct call *call);
+void method_tail(struct call *call);
 void method_ingest(struct call *call);
 void method_sql(struct call *call);
 void method_schema(struct call *call);

@@ -114,8 +114,11 @@ static void begin_session(struct source *source, const struct session_record *re
 	source->status.session = session;
 	pthread_mutex_unlock(&sources->lock);
 	source->channel = (struct channel){ .session = session };
-	if (session)
-		*ARRAY_PUSH(source->result->sessions, source->result->n_sessions) = session;
+	if (!session)
+		return;
+	*ARRAY_PUSH(source->result->sessions, source->result->n_sessions) = session;
+	if (source->request->on_session)
+		source->request->on_session(source->request->context, session);
 }
 
 static void end_session(struct source *source)
@@ -187,7 +190,7 @@ static size_t read_some(struct source *source)
 	source->status.bytes += size;
 	source->status.packets = stream_packets(source->stream);
 	pthread_mutex_unlock(&source->sources->lock);
-	if (now - source->reported_at >= PROGRESS_INTERVAL_NS) {
+	if (source->request->on_progress && now - source->reported_at >= PROGRESS_INTERVAL_NS) {
 		source->reported_at = now;
 		source->request->on_progress(source->request->context, &source->status);
 	}
@@ -277,6 +280,8 @@ static void ingest(struct source *source)
 
 	source->stream = stream_new(&source->sink);
 	pump(source);
+	if (source->has_ended && source->request->on_end)
+		source->request->on_end(source->request->context, source->error);
 	stream_finish(source->stream, source->error);
 	bool has_packets = stream_packets(source->stream) > 0;
 	stream_free(source->stream);

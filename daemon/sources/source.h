@@ -40,8 +40,14 @@ struct source_request {
 	int stop_fd; /* becomes readable when that is set */
 	struct session_record session;
 	bool may_rename;
-	/* Called at most ten times a second. */
-	void (*on_progress)(void *context, const struct source_status *status);
+	bool keeps_raw; /* the input's own bytes too */
+	/* These are optional, and called on the source's thread. */
+	void (*on_session)(void *context, struct session *session); /* as each begins */
+	void (*on_progress)(void *context,
+	                    const struct source_status *status); /* ten a second at most */
+	/* At the end of the input. Setting -ECANCELED makes the session interrupted, not complete.
+	 */
+	void (*on_end)(void *context, struct error *error);
 	void *context;
 };
 

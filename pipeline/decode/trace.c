@@ -241,6 +241,7 @@ static void run_stages(struct packet *packet)
 				               MIN(payload->field, MAX_COUNTED_FIELD));
 			continue;
 		}
+		packet->trace->packets_read[payload->field]++;
 		if (from_service && !has_time && stages[i]->timing == TIMED_STAGE)
 			has_time = set_time(packet);
 		if (!run_stage(packet, stages[i], payload->bytes, has_time))
@@ -339,8 +340,23 @@ void trace_skip(struct trace *trace, enum stat_id cause, int64_t offset, int64_t
 	                                .count = cause == STAT_junk_skipped ? NULL_INT : 1 });
 }
 
+int64_t trace_cpus_reported_until(const struct trace *trace)
+{
+	int64_t until = INT64_MAX;
+	for (size_t i = 0; i < trace->n_machines; i++)
+		for (size_t cpu = 0; cpu < trace->machines[i]->n_cpus; cpu++)
+			if (trace->machines[i]->cpus[cpu].latest_ts > 0)
+				until = MIN(until, trace->machines[i]->cpus[cpu].latest_ts);
+	return until == INT64_MAX ? NULL_INT : until;
+}
+
 void trace_drain(struct trace *trace)
 {
+	for (size_t field = 0; field < PACKET_FIELD_LIMIT; field++)
+		if (trace->packets_read[field])
+			*output_stat(&trace->output, STAT_packets_read, (int64_t)field) =
+				trace->packets_read[field];
+	trace->output.progress.cpus_reported_until = trace_cpus_reported_until(trace);
 	trace->undrained = 0;
 	output_drain(&trace->output);
 }

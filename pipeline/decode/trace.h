@@ -25,6 +25,7 @@ struct machine {
 	int64_t known_gpu; /* the last one mentioned */
 	/* The ftrace stage's. */
 	struct ftrace_cpu cpus[MAX_SOURCES];
+	size_t n_cpus; /* one more than the highest seen */
 	int64_t tracing_started;
 	int64_t latest_cpu_start;
 	bool preserves_ftrace_buffer;
@@ -57,6 +58,7 @@ struct trace {
 	bool clock_is_fixed;
 	bool has_own_uuid;
 	int64_t latest_ts;
+	int64_t packets_read[PACKET_FIELD_LIMIT];
 	size_t held_size;
 	size_t undrained;         /* packet bytes since the last drain */
 	size_t untrimmed;         /* and since the sequences were last measured */
@@ -81,6 +83,8 @@ void trace_free(struct trace *trace);
 void trace_add_packet(struct trace *trace, const struct envelope *envelope);
 /* Counts bytes that were not packets, and records the loss if they were one. */
 void trace_skip(struct trace *trace, enum stat_id cause, int64_t offset, int64_t size);
+/* The time of the last event of the CPU that is furthest behind. NULL without ftrace. */
+int64_t trace_cpus_reported_until(const struct trace *trace);
 /* Hands the sink everything so far. */
 void trace_drain(struct trace *trace);
 /* Gives up on what still waits for a clock, and drains. */

@@ -8,6 +8,7 @@
 
 /* X(name, severity, whether it has a row per index, description) */
 #define STATS(X) \
+	X(packets_read, info, true, "Packets that reached a stage, by TracePacket field") \
 	X(packets_unread, info, true, "Packets that no stage reads, by TracePacket field") \
 	X(ftrace_events_unread, info, true, "Ftrace events kept only as activity of their thread, by FtraceEvent field") \
 	X(log_lines_skipped, info, false, "Lines of text between packets") \

@@ -94,6 +94,7 @@ static void start_cpu(struct bundle *bundle, const struct header *header)
 {
 	struct machine *machine = bundle->packet->machine;
 	machine->cpus[bundle->cpu].seen = true;
+	machine->n_cpus = MAX(machine->n_cpus, bundle->cpu + 1);
 	packet_mention_cpu(bundle->packet, bundle->cpu);
 	int field = header->has[BUNDLE_PREVIOUS_END] ? BUNDLE_PREVIOUS_END : BUNDLE_LAST_READ;
 	int64_t start = (int64_t)header->value[field];

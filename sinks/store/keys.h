@@ -4,6 +4,7 @@
  * Session 0 is the catalog:
  *   FORMAT                                  the format's version
  *   SESSION     id, 4                       a packed session_record
+ *   MEMO        kind, 1; key, 8             what the daemon must remember across restarts
  * What the pipeline wrote:
  *   BLOCK       lane, 4; last ts, ordinal, 8 each    facts; a lane's blocks never overlap
  *   LANE        lane, 4                     a lane_span of all its facts
@@ -29,6 +30,7 @@
 enum record_type {
 	RECORD_FORMAT = 'F',
 	RECORD_SESSION = 'S',
+	RECORD_MEMO = 'M',
 	RECORD_BLOCK = 'B',
 	RECORD_LANE = 'L',
 	RECORD_RUN = 'R',

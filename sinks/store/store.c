@@ -88,6 +88,7 @@ static void finish_removals(struct store *store)
 struct store *store_open(const char *folder, struct error *error)
 {
 	struct store *store = xcalloc(1, sizeof(*store));
+	store->catalog.store = store;
 	store->folder = xasprintf("%s", folder);
 	pthread_mutex_init(&store->lock, NULL);
 	pthread_cond_init(&store->sweep_wanted, NULL);
@@ -184,6 +185,7 @@ struct session *store_create_session(struct store *store, const struct session_r
 		session->record = (struct session_record){
 			.name = pool_add(&session->pool, buffer_bytes(&name)),
 			.started = unix_time_ns(),
+			.cpus_reported_until = NULL_INT,
 			.origin = pool_add_text(&session->pool, record->origin),
 			.labels = pool_add_text(&session->pool, record->labels)
 		};

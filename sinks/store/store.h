@@ -24,6 +24,7 @@ enum session_state {
 	X(INT, input_bytes) \
 	X(INT, stored_bytes) \
 	X(INT, losses) /* the pipeline's */ \
+	X(INT, cpus_reported_until) /* the trace time that every CPU has reached, or NULL */ \
 	X(TEXT, origin) \
 	X(ARGS, labels)
 SHAPE_DECLARE(session_record, SESSION_RECORD_COLUMNS);
@@ -55,6 +56,7 @@ struct store {
 	int lock_fd;
 	struct MDB_env *environment;
 	struct writer *writer;
+	struct session catalog; /* stands in for a session in writes that belong to none */
 	atomic_bool is_closing;
 
 	pthread_mutex_t lock;

@@ -123,6 +123,7 @@ static void update_record(const struct writer *writer, const struct session *ses
 			record->packets = outcome->progress.packets;
 			record->input_bytes = outcome->progress.input_bytes;
 			record->losses = outcome->progress.losses;
+			record->cpus_reported_until = outcome->progress.cpus_reported_until;
 		}
 	}
 }
@@ -145,7 +146,7 @@ static void write_catalog(struct writer *writer)
 		/* A source may have its last word on a session that has just been removed. */
 		if (writer->outcomes[i].erased || session->is_erased) {
 			txn_delete(&writer->txn, key);
-		} else if (is_first_of_its_session(writer, i)) {
+		} else if (session->id != CATALOG && is_first_of_its_session(writer, i)) {
 			struct session_record record = session_describe(session);
 			update_record(writer, session, &record);
 			packed.size = 0;

@@ -1,0 +1,15 @@
+/* Socket addresses as users write them: unix:PATH (with @ for an abstract one), tcp:HOST:PORT,
+ * tcp:PORT or PORT. Without a host it is loopback. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "pipeline/base/error.h"
+
+struct address {
+	struct sockaddr_storage socket;
+	socklen_t size;
+};
+
+/* Fails with -EINVAL if it is not one of those forms. It may block to look a host up. */
+int address_parse(const char *text, struct address *address, struct error *error);
