@@ -80,6 +80,8 @@ static bool take_rows(struct answer *answer, const msgpack_object *params)
 		table->n_rows_before++;
 		output_flush_if_full();
 	}
+	if (answer->is_stream && answer->format->release)
+		answer->format->release(table);
 	return true;
 }
 
@@ -91,7 +93,8 @@ static bool take_note(struct answer *answer, const msgpack_object *params)
 		return false;
 	buffer_append(&answer->held_notes, text->via.str.ptr, text->via.str.size);
 	buffer_append(&answer->held_notes, "", 1);
-	if (answer->table.terminal_width == 0 || answer->held_notes.size > MAX_HELD_NOTES)
+	if (answer->is_stream || answer->table.terminal_width == 0 ||
+	    answer->held_notes.size > MAX_HELD_NOTES)
 		print_held_notes(answer);
 	return true;
 }

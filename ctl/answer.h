@@ -3,10 +3,11 @@
 
 #include "ctl/format.h"
 
-/* Set the first two members and zero the rest. */
+/* Set the first three members and zero the rest. */
 struct answer {
 	const struct format *format;
 	void *format_state;
+	bool is_stream;
 	struct table table; /* open while it has columns */
 	size_t n_tables;
 	struct buffer held_notes; /* each ended by a NUL */

@@ -174,6 +174,8 @@ void arguments_add_params(const struct arguments *arguments, struct params *para
 			continue;
 		if (spec->is_map)
 			add_map(arguments, id, params);
+		else if (!spec->value)
+			params_add_flag(params, spec->param);
 		else
 			params_add_string(params, spec->param, arguments->values[id]);
 	}

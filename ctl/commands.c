@@ -6,10 +6,28 @@
 #include "ctl/failure.h"
 
 const struct option_spec option_specs[N_OPTIONS] = {
-	[OPTION_NAME] = { "name", "NAME", "Name the session (default: after the file)",
+	[OPTION_NAME] = { "name", "NAME", "Name the session (default: after its source)",
 	                  .param = "name" },
 	[OPTION_LABEL] = { "label", "KEY=VALUE", "Label the session; may be repeated",
 	                   .param = "labels", .is_map = true },
+	[OPTION_CONFIG] = { "config", "FILE",
+	                    .help = "Record with this TraceConfig, text or binary" },
+	[OPTION_PRESET] = { "preset", "P[,P]", "Record only these: sched, gpu, memory, frames",
+	                    .param = "preset" },
+	[OPTION_DURATION] = { "duration", "DURATION", "Stop after this long, such as 30s",
+	                      .param = "duration" },
+	[OPTION_PERIOD] = { "period", "DURATION",
+	                    "How often to read from the device, such as 500ms", .param = "period" },
+	[OPTION_FOLLOW] = { "follow", .help = "Keep reading as the file grows, until Ctrl-C",
+	                    .param = "follow" },
+	[OPTION_KEEP_RAW] = { "keep-raw",
+	                      .help = "Keep the trace's own bytes too, for 'export --raw'",
+	                      .param = "keep_raw" },
+	[OPTION_FROM_START] = { "from-start", .help = "Begin with the rows already stored",
+	                        .param = "from_start" },
+	[OPTION_RAW] = { "raw", .help = "Write the bytes that --keep-raw kept", .param = "raw" },
+	[OPTION_OUTPUT] = { "output", "FILE|-", "Where to write; '-' is standard output",
+	                    .letter = 'o' },
 	[OPTION_FILE] = { "file", "FILE", "Read the query from FILE", .letter = 'f' },
 	[OPTION_SESSION] = { "session", "NAME",
 	                     "The session to use (default: the live one, else the newest)",
@@ -27,10 +45,32 @@ const struct command commands[] = {
 		.summary = "Store a Perfetto trace",
 		.details = "Returns once the trace is stored and can be queried. It may be\n"
 			   "compressed with gzip or zstd. '-' reads standard input.",
-		.options = OPTION(NAME) | OPTION(LABEL),
+		.options = OPTION(NAME) | OPTION(LABEL) | OPTION(FOLLOW) | OPTION(KEEP_RAW),
 		.min_operands = 1,
 		.max_operands = 1,
 		.run = command_ingest,
+	},
+	{
+		.name = "attach",
+		.synopsis = "TARGET",
+		.summary = "Record from a device's tracing service",
+		.details = "TARGET is adb:[SERIAL], unix:PATH or tcp:HOST:PORT. Returns once the\n"
+			   "daemon is recording. With no --config or --preset it records all that "
+	                   "the\n"
+			   "device offers and gtrace understands.",
+		.options = OPTION(NAME) | OPTION(LABEL) | OPTION(CONFIG) | OPTION(PRESET) |
+	                   OPTION(DURATION) | OPTION(PERIOD) | OPTION(KEEP_RAW),
+		.min_operands = 1,
+		.max_operands = 1,
+		.run = command_attach,
+	},
+	{
+		.name = "detach",
+		.synopsis = "[NAME]",
+		.summary = "Stop recording from a device",
+		.details = "Stores what the device still holds first.",
+		.max_operands = 1,
+		.run = command_detach,
 	},
 	{
 		.name = "sql",
@@ -41,6 +81,29 @@ const struct command commands[] = {
 		.options = OPTION(FILE),
 		.max_operands = 1,
 		.run = command_sql,
+	},
+	{
+		.name = "tail",
+		.synopsis = "TABLE",
+		.summary = "Print a table's new rows as they arrive",
+		.details =
+			"Prints each row once, when it is closed, until Ctrl-C or the end of the\n"
+			"session. TABLE is one with a ts column, such as sched, slice or counter.",
+		.options = OPTION(FROM_START),
+		.min_operands = 1,
+		.max_operands = 1,
+		.run = command_tail,
+	},
+	{ "doctor", "", .summary = "Say what is wrong with a recording and how to mend it" },
+	{
+		.name = "export",
+		.synopsis = "--raw -o FILE|-",
+		.summary = "Write a session's trace back out",
+		.details =
+			"The session must have been stored with --keep-raw. FILE is replaced only\n"
+			"once the whole trace is written.",
+		.options = OPTION(RAW) | OPTION(OUTPUT),
+		.run = command_export,
 	},
 	{ "status", "", .summary = "Show the daemon and its live sources" },
 	{ "sessions", "", .summary = "List the stored sessions" },
@@ -74,7 +137,8 @@ int command_call(const struct arguments *arguments, struct request *request, str
 		return r;
 	}
 	request->method = arguments->command->name;
-	request->format = arguments->format;
+	if (!request->format)
+		request->format = arguments->format;
 	arguments_add_params(arguments, &request->params);
 	r = request_run(request, &connection, error);
 	connection_close(&connection);

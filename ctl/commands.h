@@ -6,6 +6,15 @@
 enum option_id {
 	OPTION_NAME,
 	OPTION_LABEL,
+	OPTION_CONFIG,
+	OPTION_PRESET,
+	OPTION_DURATION,
+	OPTION_PERIOD,
+	OPTION_FOLLOW,
+	OPTION_KEEP_RAW,
+	OPTION_FROM_START,
+	OPTION_RAW,
+	OPTION_OUTPUT,
 	OPTION_FILE,
 	OPTION_SESSION,
 	OPTION_FORMAT,
@@ -21,7 +30,7 @@ enum option_id {
 
 struct option_spec {
 	const char *name;
-	const char *value; /* what help calls its value; NULL if it takes none */
+	const char *value; /* what help calls its value; NULL for a flag, sent as true */
 	const char *help;
 	const char *param; /* the key that it is sent under; NULL if it is the client's own */
 	char letter;
@@ -53,7 +62,11 @@ int command_run(const struct arguments *arguments, struct error *error);
 /* Adds the options to the request's params, sends it on a new connection and prints the answer. */
 int command_call(const struct arguments *arguments, struct request *request, struct error *error);
 
+int command_attach(const struct arguments *arguments, struct error *error);
+int command_detach(const struct arguments *arguments, struct error *error);
+int command_export(const struct arguments *arguments, struct error *error);
 int command_help(const struct arguments *arguments, struct error *error);
 int command_ingest(const struct arguments *arguments, struct error *error);
 int command_rm(const struct arguments *arguments, struct error *error);
 int command_sql(const struct arguments *arguments, struct error *error);
+int command_tail(const struct arguments *arguments, struct error *error);

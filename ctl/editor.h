@@ -15,11 +15,7 @@ struct editor {
 	const char *prompt;
 };
 
-enum editor_result {
-	EDITOR_LINE,
-	EDITOR_INTERRUPTED,
-	EDITOR_END
-};
+enum editor_result { EDITOR_LINE, EDITOR_INTERRUPTED, EDITOR_END };
 
 int editor_open(struct editor *editor, struct error *error);
 void editor_close(struct editor *editor);

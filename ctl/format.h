@@ -26,6 +26,8 @@ struct table {
 struct format {
 	const char *name;
 	void (*begin)(struct table *table); /* optional */
+	/* Optional: prints the rows that it holds back, as more may be long in coming. */
+	void (*release)(struct table *table);
 	/* One cell for each column: nil, a number, a string or binary. Borrowed for the call. */
 	void (*row)(struct table *table, const msgpack_object *cells);
 	void (*end)(

@@ -220,6 +220,12 @@ static void table_row(struct table *table, const msgpack_object *cells)
 		print_held(table);
 }
 
+static void table_release(struct table *table)
+{
+	if (table->n_rows_before > 0)
+		print_held(table);
+}
+
 static void table_end(struct table *table)
 {
 	struct layout *layout = table->state;
@@ -238,5 +244,6 @@ const struct format format_table = {
 	.name = "table",
 	.begin = table_begin,
 	.row = table_row,
+	.release = table_release,
 	.end = table_end,
 };

@@ -30,6 +30,22 @@ void params_add_string(struct params *params, const char *key, const char *value
 	params->count++;
 }
 
+void params_add_flag(struct params *params, const char *key)
+{
+	msgpack_packer packer = packer_for(&params->entries);
+	control_pack_string(&packer, key);
+	msgpack_pack_true(&packer);
+	params->count++;
+}
+
+void params_add_binary(struct params *params, const char *key, const void *data, size_t size)
+{
+	msgpack_packer packer = packer_for(&params->entries);
+	control_pack_string(&packer, key);
+	msgpack_pack_bin_with_body(&packer, data, size);
+	params->count++;
+}
+
 void params_add_map(struct params *params, const char *key, const struct params *map)
 {
 	msgpack_packer packer = packer_for(&params->entries);

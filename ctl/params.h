@@ -12,6 +12,8 @@ struct params {
 
 /* A NULL value adds nothing. */
 void params_add_string(struct params *params, const char *key, const char *value);
+void params_add_flag(struct params *params, const char *key);
+void params_add_binary(struct params *params, const char *key, const void *data, size_t size);
 void params_add_map(struct params *params, const char *key, const struct params *map);
 void params_done(struct params *params);
 

@@ -86,7 +86,9 @@ int request_run(struct request *request, struct connection *connection, struct e
 	if (r < 0)
 		return r;
 
-	struct answer answer = { .format = request->format, .format_state = request->format_state };
+	struct answer answer = { .format = request->format,
+		                 .format_state = request->format_state,
+		                 .is_stream = request->is_stream };
 	cancel_arm(connection->fd, connection->last_request_id);
 	r = receive_answer(&answer, connection, error);
 	answer_finish(&answer);

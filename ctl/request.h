@@ -11,6 +11,7 @@ struct request {
 	const int *file; /* a descriptor to hand over, or NULL */
 	const struct format *format;
 	void *format_state;
+	bool is_stream; /* the answer has no end in sight, so nothing may wait for one */
 };
 
 /* Gives the answer's tables to the format as they arrive. Frees the params. */

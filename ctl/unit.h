@@ -5,12 +5,7 @@
 
 #include "pipeline/base/memory.h"
 
-enum unit {
-	UNIT_NONE,
-	UNIT_NS,
-	UNIT_BYTES,
-	UNIT_UNIX_NS
-};
+enum unit { UNIT_NONE, UNIT_NS, UNIT_BYTES, UNIT_UNIX_NS };
 
 /* UNIT_NONE for nil, and for a unit that only a newer daemon knows. */
 enum unit unit_from_wire(const msgpack_object *name);
