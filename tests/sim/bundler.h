@@ -4,10 +4,7 @@
 
 #include "tests/sim/ftrace.h"
 
-enum {
-	MAX_BUNDLE_COMMS = 96,
-	COMM_SLOTS = 256
-};
+enum { MAX_BUNDLE_RECORDS = 1024, MAX_BUNDLE_COMMS = 96, COMM_SLOTS = 256 };
 
 struct bundler {
 	/* Of the bundle being built. */

@@ -3,9 +3,7 @@
 
 #include "tests/sim/base.h"
 
-enum {
-	FREQUENCY_STEPS = 12
-};
+enum { FREQUENCY_STEPS = 12 };
 
 struct cluster {
 	uint32_t capacity;

@@ -7,16 +7,8 @@ enum {
 	JANK_APP_DEADLINE = 64,
 	PREDICTION_VALID = 1
 };
-enum buffer_event {
-	DEQUEUE = 1,
-	QUEUE = 2,
-	ACQUIRE_FENCE = 4,
-	LATCH = 5,
-	PRESENT_FENCE = 8
-};
-enum {
-	BUFFERS_PER_LAYER = 3
-};
+enum buffer_event { DEQUEUE = 1, QUEUE = 2, ACQUIRE_FENCE = 4, LATCH = 5, PRESENT_FENCE = 8 };
+enum { BUFFERS_PER_LAYER = 3 };
 
 struct slice {
 	struct wire *wire;
@@ -26,8 +18,10 @@ struct slice {
 void compositor_init(struct compositor *compositor, struct recorder *recorder,
                      const struct task *process)
 {
-	compositor->timeline = sequence_of_producer(recorder, process->tid, process->uid);
-	compositor->buffers = sequence_of_producer(recorder, process->tid, process->uid);
+	compositor->timeline =
+		sequence_of_producer(recorder, DATA_FRAME_TIMELINE, process->tid, process->uid);
+	compositor->buffers =
+		sequence_of_producer(recorder, DATA_BUFFER_EVENTS, process->tid, process->uid);
 }
 
 static struct slice timeline_begin(struct compositor *compositor, uint32_t variant, int64_t time)

@@ -55,20 +55,12 @@ static const struct counter {
 	{ "Early Depth Kills", SHARE, UNIT_PERCENT, 35 },
 };
 
-void counters_init(struct counters *counters, struct gpu *gpu, struct random random)
+void counters_put_descriptor(struct wire *wire, uint32_t field, const struct selection *selection)
 {
-	struct recorder *recorder = gpu->sequence.recorder;
-	*counters = (struct counters){
-		.sequence = sequence_of_producer(recorder, gpu->sequence.pid, gpu->sequence.uid),
-		.gpu = gpu,
-		.random = random,
-		.last_sample = recorder->now,
-	};
-
-	struct wire *wire = packet_begin(&counters->sequence, recorder->now);
-	size_t event = wire_begin(wire, PACKET_GPU_COUNTER);
-	size_t descriptor = wire_begin(wire, COUNTER_DESCRIPTOR);
+	size_t descriptor = wire_begin(wire, field);
 	for (size_t i = 0; i < ARRAY_SIZE(all_counters); i++) {
+		if (!selects_counter(selection, i + 1))
+			continue;
 		size_t spec = wire_begin(wire, COUNTER_SPECS);
 		wire_varint(wire, COUNTER_ID, i + 1);
 		wire_string(wire, COUNTER_SPEC_NAME, all_counters[i].name);
@@ -78,6 +70,22 @@ void counters_init(struct counters *counters, struct gpu *gpu, struct random ran
 		wire_end(wire, spec);
 	}
 	wire_end(wire, descriptor);
+}
+
+void counters_init(struct counters *counters, struct gpu *gpu, struct random random)
+{
+	struct recorder *recorder = gpu->sequence.recorder;
+	*counters = (struct counters){
+		.sequence = sequence_of_producer(recorder, DATA_GPU_COUNTERS, gpu->sequence.pid,
+		                                 gpu->sequence.uid),
+		.gpu = gpu,
+		.random = random,
+		.last_sample = recorder->now,
+	};
+
+	struct wire *wire = packet_begin(&counters->sequence, recorder->now);
+	size_t event = wire_begin(wire, PACKET_GPU_COUNTER);
+	counters_put_descriptor(wire, COUNTER_DESCRIPTOR, recorder->selection);
 	wire_end(wire, event);
 	packet_end(&counters->sequence);
 }
@@ -120,6 +128,8 @@ int64_t counters_step(struct counters *counters)
 	struct wire *wire = packet_begin(&counters->sequence, now);
 	size_t event = wire_begin(wire, PACKET_GPU_COUNTER);
 	for (size_t i = 0; i < ARRAY_SIZE(all_counters); i++) {
+		if (!selects_counter(counters->sequence.recorder->selection, i + 1))
+			continue;
 		size_t sample = wire_begin(wire, COUNTER_SAMPLES);
 		wire_varint(wire, COUNTER_ID, i + 1);
 		put_value(counters, wire, &all_counters[i], load);

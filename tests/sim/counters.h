@@ -11,6 +11,9 @@ struct counters {
 	int64_t last_sample;
 };
 
+/* Writes a GpuCounterDescriptor of the selected counters. */
+void counters_put_descriptor(struct wire *wire, uint32_t field, const struct selection *selection);
+
 void counters_init(struct counters *counters, struct gpu *gpu, struct random random);
 /* Returns when to call it again. */
 int64_t counters_step(struct counters *counters);

@@ -10,10 +10,6 @@
 #define TICK (10 * MS)
 #define READ_PERIOD (100 * MS)
 
-enum {
-	MAX_BUNDLE_RECORDS = 1024
-};
-
 struct delivery {
 	const struct delivery_options *options;
 	struct phone *phone;

@@ -16,10 +16,7 @@ static const struct workload workloads[APP_COUNT] = {
 	{ 4500 * US, 4400 * US, DRIVER_INTERNED, 12, MAX_PASSES, 100000 },
 };
 
-enum {
-	FRAMES_IN_A_PAUSE = 40,
-	FRAMES_PER_SLOW_FRAME = 150
-};
+enum { FRAMES_IN_A_PAUSE = 40, FRAMES_PER_SLOW_FRAME = 150 };
 
 void display_init(struct display *display, struct gpu *gpu, struct random random)
 {

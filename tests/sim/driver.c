@@ -1,38 +1,15 @@
 #include "tests/sim/driver.h"
 
-enum {
-	VK_COMMAND_BUFFER = 6,
-	VK_RENDER_PASS = 18,
-	VK_FRAMEBUFFER = 24
-};
-enum {
-	API_VULKAN = 2,
-	CATEGORY_GRAPHICS = 1,
-	CATEGORY_COMPUTE = 2,
-	CONTEXT_IID = 1
-};
+enum { VK_COMMAND_BUFFER = 6, VK_RENDER_PASS = 18, VK_FRAMEBUFFER = 24 };
+enum { API_VULKAN = 2, CATEGORY_GRAPHICS = 1, CATEGORY_COMPUTE = 2, CONTEXT_IID = 1 };
 
 /* Interned queues and stages share one table. */
-enum {
-	IID_GEOMETRY_QUEUE = 1,
-	IID_FRAGMENT_QUEUE,
-	IID_VERTEX,
-	IID_FRAGMENT,
-	IID_COMPUTE,
-	IID_END
-};
+enum { IID_GEOMETRY_QUEUE = 1, IID_FRAGMENT_QUEUE, IID_VERTEX, IID_FRAGMENT, IID_COMPUTE, IID_END };
 static const char *const interned_names[IID_END] = {
 	NULL, "Geometry queue", "Fragment queue", "vertex", "fragment", "compute",
 };
 
-enum {
-	LEGACY_SURFACE,
-	LEGACY_BINNING,
-	LEGACY_LOAD,
-	LEGACY_RENDER,
-	LEGACY_STORE,
-	LEGACY_END
-};
+enum { LEGACY_SURFACE, LEGACY_BINNING, LEGACY_LOAD, LEGACY_RENDER, LEGACY_STORE, LEGACY_END };
 static const char *const legacy_names[LEGACY_END] = {
 	"Surface", "Binning", "GMEM Load", "Render", "GMEM Store",
 };
@@ -90,8 +67,10 @@ void driver_init(struct driver *driver, struct recorder *recorder, const struct 
 	*driver = (struct driver){
 		.random = random, .style = style, .index = index, .render_tid = renderer->tid
 	};
-	driver->stages = sequence_of_producer(recorder, process->tid, process->uid);
-	driver->api = sequence_of_producer(recorder, process->tid, process->uid);
+	driver->stages =
+		sequence_of_producer(recorder, DATA_RENDER_STAGES, process->tid, process->uid);
+	driver->api =
+		sequence_of_producer(recorder, DATA_RENDER_STAGES, process->tid, process->uid);
 	driver->clock_offset = -recorder->now / 3;
 	driver->submission_id = random_below(&driver->random, 50000);
 	driver->device = random_pointer(&driver->random);

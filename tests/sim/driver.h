@@ -15,9 +15,7 @@ enum driver_style {
 	DRIVER_LEGACY_ANONYMOUS,
 };
 
-enum {
-	COMMAND_BUFFER_COUNT = 24
-};
+enum { COMMAND_BUFFER_COUNT = 24 };
 
 struct driver {
 	struct sequence stages;

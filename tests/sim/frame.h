@@ -5,10 +5,7 @@
 
 #define VSYNC_PERIOD INT64_C(16666667)
 
-enum {
-	MAX_PASSES = 16,
-	PASSES_PER_SUBMIT = 4
-};
+enum { MAX_PASSES = 16, PASSES_PER_SUBMIT = 4 };
 
 struct frame {
 	uint32_t number; /* from 1; 0 stands for no frame */

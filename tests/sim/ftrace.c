@@ -7,10 +7,7 @@ enum {
 	BLOCKED_REASON_SIZE = 23,
 	EVENT_FRAMING_SIZE = 2
 };
-enum {
-	CLONE_FLAGS_OF_THREAD = 0x3d0f00,
-	CLONE_FLAGS_OF_PROCESS = 0x1200000
-};
+enum { CLONE_FLAGS_OF_THREAD = 0x3d0f00, CLONE_FLAGS_OF_PROCESS = 0x1200000 };
 
 const struct kernel_symbol kernel_symbols[KERNEL_SYMBOL_COUNT] = {
 	{ "worker_thread", false },
@@ -34,6 +31,7 @@ const struct kernel_symbol kernel_symbols[KERNEL_SYMBOL_COUNT] = {
 struct event {
 	struct ftrace_cpu *cpu;
 	struct wire *wire;
+	uint32_t field;
 	size_t payload;
 };
 
@@ -42,16 +40,25 @@ static struct wire *record_begin(struct ftrace_cpu *cpu, enum record_kind kind)
 	return lane_begin(recorder_cpu_lane(cpu->recorder, cpu->id), kind, cpu->recorder->now);
 }
 
-static size_t record_end(struct ftrace_cpu *cpu)
+static size_t record_end(struct ftrace_cpu *cpu, uint32_t field)
 {
-	return lane_end(recorder_cpu_lane(cpu->recorder, cpu->id));
+	struct lane *lane = recorder_cpu_lane(cpu->recorder, cpu->id);
+	if (selects_event(cpu->recorder->selection, field))
+		return lane_end(lane);
+	lane_abandon(lane);
+	return 0;
 }
 
 static void record_struct(struct ftrace_cpu *cpu, enum record_kind kind, const void *content,
                           size_t size, size_t encoded_size)
 {
+	static const uint32_t fields[] = {
+		[RECORD_SWITCH] = EVENT_SCHED_SWITCH,
+		[RECORD_WAKING] = EVENT_SCHED_WAKING,
+		[RECORD_BLOCKED] = EVENT_SCHED_BLOCKED_REASON,
+	};
 	wire_append(record_begin(cpu, kind), content, size);
-	record_end(cpu);
+	record_end(cpu, fields[kind]);
 	cpu->recorder->bytes += encoded_size;
 }
 
@@ -60,13 +67,13 @@ static struct event event_begin(struct ftrace_cpu *cpu, uint32_t payload_field)
 	struct wire *wire = record_begin(cpu, RECORD_EVENT);
 	wire_varint(wire, EVENT_TIMESTAMP, cpu->recorder->now);
 	wire_varint(wire, EVENT_PID, cpu->current->tid);
-	return (struct event){ cpu, wire, wire_begin(wire, payload_field) };
+	return (struct event){ cpu, wire, payload_field, wire_begin(wire, payload_field) };
 }
 
 static void event_end(struct event event)
 {
 	wire_end(event.wire, event.payload);
-	event.cpu->recorder->bytes += record_end(event.cpu) + EVENT_FRAMING_SIZE;
+	event.cpu->recorder->bytes += record_end(event.cpu, event.field) + EVENT_FRAMING_SIZE;
 }
 
 void ftrace_switch(struct ftrace_cpu *cpu, enum prev_state state, const struct task *next)

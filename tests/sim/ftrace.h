@@ -37,12 +37,7 @@ enum prev_state {
 	PREV_PREEMPTED = 0x100,
 };
 
-enum {
-	FLAG_IRQS_OFF = 0x1,
-	FLAG_NEED_RESCHED = 0x4,
-	FLAG_HARD_IRQ = 0x8,
-	FLAG_SOFT_IRQ = 0x10
-};
+enum { FLAG_IRQS_OFF = 0x1, FLAG_NEED_RESCHED = 0x4, FLAG_HARD_IRQ = 0x8, FLAG_SOFT_IRQ = 0x10 };
 
 #define CPU_IDLE_EXIT UINT32_MAX
 
@@ -66,8 +61,6 @@ struct kernel_symbol {
 	bool io_wait;
 };
 
-enum {
-	KERNEL_SYMBOL_COUNT = 16
-};
+enum { KERNEL_SYMBOL_COUNT = 16 };
 /* Where threads block, the commonest first. */
 extern const struct kernel_symbol kernel_symbols[KERNEL_SYMBOL_COUNT];

@@ -3,12 +3,7 @@
 static const uint32_t frequencies_khz[] = { 220000, 295000, 348000, 401000,
 	                                    475000, 550000, 615000, 680000 };
 
-enum severity {
-	SEVERITY_DEBUG = 2,
-	SEVERITY_INFO,
-	SEVERITY_WARNING,
-	SEVERITY_ERROR
-};
+enum severity { SEVERITY_DEBUG = 2, SEVERITY_INFO, SEVERITY_WARNING, SEVERITY_ERROR };
 
 static const struct log_line {
 	enum severity severity;
@@ -26,7 +21,8 @@ void gpu_init(struct gpu *gpu, struct scheduler *scheduler, struct random random
 {
 	const struct task *owner = scheduler->tasks->gpu_service;
 	*gpu = (struct gpu){
-		.sequence = sequence_of_producer(scheduler->recorder, owner->tid, owner->uid),
+		.sequence = sequence_of_producer(scheduler->recorder, DATA_RENDER_STAGES,
+		                                 owner->tid, owner->uid),
 		.scheduler = scheduler,
 		.random = random,
 		.frequency_step = ARRAY_SIZE(frequencies_khz) / 2,
@@ -51,6 +47,7 @@ static void write_log_line(struct gpu *gpu)
 	format_text(message, sizeof(message), "%s %#x", line->message,
 	            random_below(&gpu->random, 1U << 24));
 
+	gpu->sequence.source = DATA_GPU_LOG;
 	struct wire *wire = packet_begin(&gpu->sequence, gpu->sequence.recorder->now);
 	size_t log = wire_begin(wire, PACKET_GPU_LOG);
 	wire_varint(wire, GPU_LOG_SEVERITY, line->severity);
@@ -100,6 +97,7 @@ uint32_t gpu_khz(const struct gpu *gpu)
 void gpu_declare_memory(struct gpu *gpu, int32_t pid, int64_t total)
 {
 	gpu->memory_total += total;
+	gpu->sequence.source = DATA_GPU_MEMORY;
 	struct wire *wire = packet_begin(&gpu->sequence, gpu->sequence.recorder->now);
 	size_t event = wire_begin(wire, PACKET_GPU_MEM_TOTAL);
 	wire_varint(wire, GPU_TOTAL_GPU, 0);

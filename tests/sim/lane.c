@@ -18,6 +18,11 @@ struct wire *lane_begin(struct lane *lane, enum record_kind kind, int64_t ts)
 	return &lane->bytes;
 }
 
+void lane_abandon(struct lane *lane)
+{
+	lane->bytes.size = lane->record_start;
+}
+
 size_t lane_end(struct lane *lane)
 {
 	uint32_t size = (uint32_t)(lane->bytes.size - lane->record_start - sizeof(struct record));

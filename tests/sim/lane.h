@@ -22,11 +22,7 @@ struct record {
 };
 
 /* The tracing service's buffers, in the order in which it reads them. */
-enum trace_buffer {
-	BUFFER_OF_SERVICE,
-	BUFFER_OF_FTRACE,
-	BUFFER_OF_PRODUCERS
-};
+enum trace_buffer { BUFFER_OF_SERVICE, BUFFER_OF_FTRACE, BUFFER_OF_PRODUCERS };
 
 struct lane {
 	enum trace_buffer buffer;
@@ -43,6 +39,8 @@ struct lane {
 struct wire *lane_begin(struct lane *lane, enum record_kind kind, int64_t ts);
 /* Returns the size of that content. */
 size_t lane_end(struct lane *lane);
+/* In place of lane_end(): forgets the open record. */
+void lane_abandon(struct lane *lane);
 
 /* Moves records to a temporary file once enough have gathered, which keeps memory flat in the
  * orders that hold a lane back to the end. Call lane_rewind() before reading such a lane. */

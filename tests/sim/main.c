@@ -1,4 +1,4 @@
-/* gtrace-sim: writes the Perfetto trace of a simulated phone. */
+/* gtrace-sim: writes the Perfetto trace of a simulated phone, or serves it live. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -7,17 +7,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/sim/adb.h"
 #include "tests/sim/delivery.h"
+#include "tests/sim/server.h"
 #include "tests/sim/tasks.h"
 
-enum {
-	EXIT_USAGE = 2,
-	MAX_THREADS = 500000
-};
+enum { EXIT_USAGE = 2, MAX_THREADS = 500000 };
 
 static const char help[] =
 	"Usage: gtrace-sim [OPTION]...\n"
-	"Writes the Perfetto trace of a simulated phone.\n"
+	"Writes the Perfetto trace of a simulated phone, or serves it live.\n"
 	"\n"
 	"What happens:\n"
 	"  --seed N         default 1\n"
@@ -36,13 +35,26 @@ static const char help[] =
 	"  --order-seed N   varies stream and shuffle; default 1\n"
 	"  --compress NAME  none (the default), deflate or zstd packets\n"
 	"  --realtime       stream at the speed of the device\n"
-	"  -o FILE          default standard output\n";
+	"  -o FILE          default standard output\n"
+	"\n"
+	"Serving, until killed. The consumer's config says what is recorded and for how\n"
+	"long. Prints the address once it listens; ports are on loopback, and 0 is any.\n"
+	"  --traced unix:PATH|tcp:PORT\n"
+	"                   be the phone's traced\n"
+	"  --adb-server PORT\n"
+	"                   be an adb server\n"
+	"  --device SERIAL[=unauthorized|offline]\n"
+	"                   plug a phone into that server; may be repeated\n"
+	"  -o FILE          a copy of what the first recording delivered; later ones go\n"
+	"                   to FILE.2 and so on\n";
 
 struct options {
 	struct phone_options phone;
 	struct delivery_options delivery;
 	enum compression compression;
 	const char *path;
+	const char *traced_address, *adb_port;
+	struct adb_devices devices;
 };
 
 struct unit {
@@ -91,6 +103,19 @@ static int64_t parse_quantity(const char *option, const char *text, const struct
 	errx(EXIT_USAGE, "--%s cannot be '%s'; see --help", option, text);
 }
 
+static void add_device(struct adb_devices *devices, const char *option, const char *text)
+{
+	if (devices->count == MAX_DEVICES)
+		errx(EXIT_USAGE, "--%s can be given %d times at most", option, MAX_DEVICES);
+	struct adb_device *device = &devices->all[devices->count++];
+	size_t length = strcspn(text, "=");
+	if (!length || length >= sizeof(device->serial))
+		errx(EXIT_USAGE, "--%s cannot be '%s'; see --help", option, text);
+	memcpy(device->serial, text, length);
+	if (text[length])
+		device->state = parse_name(option, text + length + 1, device_state_names);
+}
+
 static void apply_option(struct options *options, int key, const char *name, const char *value)
 {
 	switch (key) {
@@ -128,6 +153,15 @@ static void apply_option(struct options *options, int key, const char *name, con
 	case 'o':
 		options->path = value;
 		break;
+	case 'T':
+		options->traced_address = value;
+		break;
+	case 'A':
+		options->adb_port = value;
+		break;
+	case 'D':
+		add_device(&options->devices, name, value);
+		break;
 	case 'h':
 		(void)fputs(help, stdout);
 		exit(EXIT_SUCCESS);
@@ -149,6 +183,9 @@ static struct options parse_options(int argc, char **argv)
 		{ "order-seed", required_argument, NULL, 'S' },
 		{ "compress", required_argument, NULL, 'z' },
 		{ "realtime", no_argument, NULL, 'r' },
+		{ "traced", required_argument, NULL, 'T' },
+		{ "adb-server", required_argument, NULL, 'A' },
+		{ "device", required_argument, NULL, 'D' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -164,6 +201,12 @@ static struct options parse_options(int argc, char **argv)
 
 	if (optind < argc)
 		errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+	if (options.traced_address && options.adb_port)
+		errx(EXIT_USAGE, "give --traced or --adb-server, not both");
+	if (options.devices.count && !options.adb_port)
+		errx(EXIT_USAGE, "--device needs --adb-server");
+	if (options.traced_address || options.adb_port)
+		return options;
 	if (options.delivery.realtime && options.delivery.order != ORDER_STREAM)
 		errx(EXIT_USAGE, "--realtime needs --order stream");
 	if (!options.path && isatty(STDOUT_FILENO))
@@ -174,9 +217,36 @@ static struct options parse_options(int argc, char **argv)
 	return options;
 }
 
+static int open_listener(const struct options *options)
+{
+	const char *address = options->traced_address;
+	if (!address)
+		return listen_on_loopback(
+			(uint16_t)parse_number("adb-server", options->adb_port, 0, UINT16_MAX));
+	if (strncmp(address, "unix:", 5) == 0 && address[5])
+		return listen_on_path(address + 5);
+	if (strncmp(address, "tcp:", 4) == 0)
+		return listen_on_loopback(
+			(uint16_t)parse_number("traced tcp:", address + 4, 0, UINT16_MAX));
+	errx(EXIT_USAGE, "--traced cannot be '%s'; see --help", address);
+}
+
+static void serve_connection(int fd, const void *context)
+{
+	const struct options *options = context;
+	struct traced_options traced = { options->phone, options->path };
+	if (options->adb_port)
+		adb_serve(fd, &options->devices, &traced);
+	else
+		traced_serve(fd, &traced);
+}
+
 int main(int argc, char **argv)
 {
 	struct options options = parse_options(argc, argv);
+	if (options.traced_address || options.adb_port)
+		serve_forever(open_listener(&options), serve_connection, &options);
+
 	struct output output = { .fd = STDOUT_FILENO, .compression = options.compression };
 	if (options.path)
 		output.fd = open(options.path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

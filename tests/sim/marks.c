@@ -1,8 +1,6 @@
 #include "tests/sim/marks.h"
 
-enum {
-	MAX_DEPTH = 4
-};
+enum { MAX_DEPTH = 4 };
 
 static const char *const sections[] = {
 	"binder transaction",

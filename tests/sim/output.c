@@ -9,10 +9,7 @@
 
 #define BATCH_SIZE (384 * KIB)
 
-enum {
-	DEFLATE_LEVEL = 6,
-	ZSTD_LEVEL = 3
-};
+enum { DEFLATE_LEVEL = 6, ZSTD_LEVEL = 3 };
 
 static void deflate_batch(struct output *output)
 {

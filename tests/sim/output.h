@@ -4,11 +4,7 @@
 
 #include "tests/sim/wire.h"
 
-enum compression {
-	COMPRESSION_NONE,
-	COMPRESSION_DEFLATE,
-	COMPRESSION_ZSTD
-};
+enum compression { COMPRESSION_NONE, COMPRESSION_DEFLATE, COMPRESSION_ZSTD };
 
 struct output {
 	int fd;

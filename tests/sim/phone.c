@@ -20,10 +20,7 @@ enum part {
 	PART_COUNT,
 };
 
-enum {
-	TIDY_APP = 3,
-	LEAKY_APP = 1
-};
+enum { TIDY_APP = 3, LEAKY_APP = 1 };
 
 struct phone {
 	struct recorder recorder;
@@ -70,7 +67,7 @@ struct phone *phone_new(const struct phone_options *options)
 	struct phone *phone = xcalloc(1, sizeof(*phone));
 	struct recorder *recorder = &phone->recorder;
 	struct random random = { options->seed };
-	bool has_graphics = options->profile == PROFILE_GPU || options->profile == PROFILE_MIXED;
+	bool has_graphics = phone_has_graphics(options);
 
 	recorder_init(recorder, options->cpu_count);
 	/* It has been up for some hours or days, and asleep for part of that. */
@@ -78,6 +75,7 @@ struct phone *phone_new(const struct phone_options *options)
 	recorder->now = recorder->start += random_between(&random, 0, SECOND);
 	recorder->suspended = recorder->start / 100 * random_between(&random, 10, 60);
 	recorder->compact_sched = options->profile != PROFILE_PLAIN;
+	recorder->selection = options->selection;
 
 	tasks_init(&phone->tasks, random_fork(&random), options->thread_count, options->cpu_count);
 	scheduler_init(&phone->scheduler, recorder, &phone->tasks, random_fork(&random),

@@ -4,19 +4,20 @@
 
 #include "tests/sim/recorder.h"
 
-enum profile {
-	PROFILE_COMPACT,
-	PROFILE_PLAIN,
-	PROFILE_GPU,
-	PROFILE_MIXED
-};
+enum profile { PROFILE_COMPACT, PROFILE_PLAIN, PROFILE_GPU, PROFILE_MIXED };
 
 struct phone_options {
 	uint64_t seed;
 	enum profile profile;
 	uint32_t cpu_count;
 	uint32_t thread_count;
+	const struct selection *selection; /* must outlive the phone; NULL records everything */
 };
+
+static inline bool phone_has_graphics(const struct phone_options *options)
+{
+	return options->profile == PROFILE_GPU || options->profile == PROFILE_MIXED;
+}
 
 struct phone *phone_new(const struct phone_options *options);
 void phone_free(struct phone *phone);

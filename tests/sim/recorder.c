@@ -2,9 +2,7 @@
 
 #include <assert.h>
 
-enum {
-	PACKET_FRAMING_SIZE = 2
-};
+enum { PACKET_FRAMING_SIZE = 2 };
 
 void recorder_init(struct recorder *recorder, uint32_t cpu_count)
 {
@@ -27,13 +25,15 @@ struct sequence sequence_of_service(struct recorder *recorder)
 	return (struct sequence){
 		.recorder = recorder,
 		.lane = &recorder->lanes[0],
+		.source = DATA_OF_SERVICE,
 		.id = SERVICE_SEQUENCE_ID,
 		.uid = TRACED_UID,
 		.started = true,
 	};
 }
 
-struct sequence sequence_of_producer(struct recorder *recorder, int32_t pid, int32_t uid)
+struct sequence sequence_of_producer(struct recorder *recorder, enum data_source source,
+                                     int32_t pid, int32_t uid)
 {
 	assert(recorder->lane_count < ARRAY_SIZE(recorder->lanes));
 	struct lane *lane = &recorder->lanes[recorder->lane_count++];
@@ -41,6 +41,7 @@ struct sequence sequence_of_producer(struct recorder *recorder, int32_t pid, int
 	return (struct sequence){
 		.recorder = recorder,
 		.lane = lane,
+		.source = source,
 		.id = FTRACE_SEQUENCE_ID + recorder->lane_count - recorder->cpu_count - 1,
 		.pid = pid,
 		.uid = uid,
@@ -71,6 +72,10 @@ struct wire *packet_begin(struct sequence *sequence, int64_t timestamp)
 
 void packet_end(struct sequence *sequence)
 {
+	if (!selects_source(sequence->recorder->selection, sequence->source)) {
+		lane_abandon(sequence->lane);
+		return;
+	}
 	struct wire *wire = &sequence->lane->bytes;
 	if (!sequence->started)
 		wire_varint(wire, PACKET_FIRST_ON_SEQUENCE, true);

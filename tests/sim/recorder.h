@@ -4,27 +4,20 @@
 
 #include "tests/sim/fields.h"
 #include "tests/sim/lane.h"
+#include "tests/sim/selection.h"
 
 #define CLEAR_PERIOD (5 * SECOND) /* of incremental state */
 
-enum {
-	MAX_CPUS = 512,
-	MAX_SEQUENCES = 32
-};
-enum {
-	SERVICE_SEQUENCE_ID = 1,
-	FTRACE_SEQUENCE_ID = 2
-};
-enum {
-	TRACED_UID = 9999,
-	TRACED_PROBES_PID = 912
-};
+enum { MAX_CPUS = 512, MAX_SEQUENCES = 32 };
+enum { SERVICE_SEQUENCE_ID = 1, FTRACE_SEQUENCE_ID = 2 };
+enum { TRACED_UID = 9999, TRACED_PROBES_PID = 912 };
 
 struct recorder {
 	int64_t start;
 	int64_t now;
 	int64_t suspended; /* BOOTTIME - MONOTONIC */
 	bool compact_sched;
+	const struct selection *selection; /* NULL for everything */
 	/* About the size of the uncompressed trace so far, and the same in every delivery order. */
 	uint64_t bytes;
 	uint32_t cpu_count;
@@ -36,6 +29,7 @@ struct recorder {
 struct sequence {
 	struct recorder *recorder;
 	struct lane *lane;
+	enum data_source source; /* of the packet being written */
 	uint32_t id;
 	int32_t pid;
 	int32_t uid;
@@ -52,7 +46,8 @@ static inline struct lane *recorder_cpu_lane(struct recorder *recorder, uint32_t
 }
 
 struct sequence sequence_of_service(struct recorder *recorder);
-struct sequence sequence_of_producer(struct recorder *recorder, int32_t pid, int32_t uid);
+struct sequence sequence_of_producer(struct recorder *recorder, enum data_source source,
+                                     int32_t pid, int32_t uid);
 /* True at first and then once per clear period: the caller must send its interned data anew. */
 bool sequence_take_clear(struct sequence *sequence);
 

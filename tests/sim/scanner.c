@@ -30,7 +30,8 @@ static void describe(struct wire *wire, struct task *task, bool with_name)
 void scanner_init(struct scanner *scanner, struct recorder *recorder, struct tasks *tasks,
                   struct random random)
 {
-	*scanner = (struct scanner){ sequence_of_producer(recorder, TRACED_PROBES_PID, TRACED_UID),
+	*scanner = (struct scanner){ sequence_of_producer(recorder, DATA_PROCESS_STATS,
+		                                          TRACED_PROBES_PID, TRACED_UID),
 		                     tasks, random };
 	sequence_take_clear(&scanner->sequence);
 

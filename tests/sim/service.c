@@ -68,6 +68,13 @@ static void write_config(struct service *service, const char *const *data_source
 	packet_end(&service->sequence);
 }
 
+static void echo_config(struct service *service, const struct selection *selection)
+{
+	wire_bytes(packet_begin_untimed(&service->sequence), PACKET_TRACE_CONFIG, selection->config,
+	           selection->config_size);
+	packet_end(&service->sequence);
+}
+
 static void write_uuid(struct service *service)
 {
 	struct wire *wire = packet_begin_untimed(&service->sequence);
@@ -97,7 +104,8 @@ static void write_system_info(struct service *service)
 
 static void write_cpu_info(struct recorder *recorder)
 {
-	struct sequence sequence = sequence_of_producer(recorder, TRACED_PROBES_PID, TRACED_UID);
+	struct sequence sequence =
+		sequence_of_producer(recorder, DATA_SYSTEM_INFO, TRACED_PROBES_PID, TRACED_UID);
 	struct wire *wire = packet_begin(&sequence, recorder->now);
 	size_t info = wire_begin(wire, PACKET_CPU_INFO);
 	for (uint32_t id = 0; id < recorder->cpu_count; id++) {
@@ -119,7 +127,10 @@ void service_init(struct service *service, struct recorder *recorder, struct ran
 	*service = (struct service){ .sequence = sequence_of_service(recorder), .random = random };
 	service->boot_unix_ns = SOME_DAY_IN_2025 + random_between(&service->random, 0, SECOND);
 	write_snapshot(service);
-	write_config(service, data_sources);
+	if (recorder->selection)
+		echo_config(service, recorder->selection);
+	else
+		write_config(service, data_sources);
 	write_uuid(service);
 	write_system_info(service);
 	write_event(service, SERVICE_TRACING_STARTED);

@@ -11,7 +11,7 @@ struct service {
 	int64_t boot_unix_ns;
 };
 
-/* `data_sources` ends with NULL. */
+/* `data_sources` ends with NULL, and makes up the config of a recorder with no selection. */
 void service_init(struct service *service, struct recorder *recorder, struct random random,
                   const char *const *data_sources);
 /* Returns when to call it again. */

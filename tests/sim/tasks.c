@@ -5,16 +5,8 @@
 
 #include "tests/sim/recorder.h"
 
-enum {
-	INIT_PID = 1,
-	KTHREADD_PID = 2,
-	FIRST_REUSED_TID = 300,
-	DEFAULT_PID_MAX = 32768
-};
-enum {
-	SYSTEM_UID = 1000,
-	FIRST_APP_UID = 10100
-};
+enum { INIT_PID = 1, KTHREADD_PID = 2, FIRST_REUSED_TID = 300, DEFAULT_PID_MAX = 32768 };
+enum { SYSTEM_UID = 1000, FIRST_APP_UID = 10100 };
 
 static const char *const app_names[APP_COUNT] = {
 	"com.example.launcher",

@@ -3,21 +3,9 @@
 
 #include "tests/sim/random.h"
 
-enum {
-	COMM_SIZE = 16,
-	PARTNER_COUNT = 4,
-	APP_COUNT = 4,
-	MIN_THREADS = 32
-};
+enum { COMM_SIZE = 16, PARTNER_COUNT = 4, APP_COUNT = 4, MIN_THREADS = 32 };
 
-enum task_state {
-	TASK_UNUSED,
-	TASK_ASLEEP,
-	TASK_BLOCKED,
-	TASK_RUNNABLE,
-	TASK_RUNNING,
-	TASK_DEAD
-};
+enum task_state { TASK_UNUSED, TASK_ASLEEP, TASK_BLOCKED, TASK_RUNNABLE, TASK_RUNNING, TASK_DEAD };
 
 struct task {
 	char comm[COMM_SIZE]; /* padded with zeroes */

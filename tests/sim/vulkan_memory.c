@@ -1,22 +1,8 @@
 #include "tests/sim/vulkan_memory.h"
 
-enum source {
-	SOURCE_DRIVER = 1,
-	SOURCE_DEVICE_MEMORY = 3,
-	SOURCE_BUFFER,
-	SOURCE_IMAGE
-};
-enum operation {
-	OPERATION_CREATE = 1,
-	OPERATION_DESTROY,
-	OPERATION_BIND
-};
-enum {
-	SCOPE_COMMAND = 1,
-	SCOPE_CACHE = 3,
-	VK_HANDLE_KEY_IID = 1,
-	PAGE = 4096
-};
+enum source { SOURCE_DRIVER = 1, SOURCE_DEVICE_MEMORY = 3, SOURCE_BUFFER, SOURCE_IMAGE };
+enum operation { OPERATION_CREATE = 1, OPERATION_DESTROY, OPERATION_BIND };
+enum { SCOPE_COMMAND = 1, SCOPE_CACHE = 3, VK_HANDLE_KEY_IID = 1, PAGE = 4096 };
 
 static const char *const callers[] = {
 	"vkAllocateCommandBuffers", "vkAllocateDescriptorSets",  "vkCreateImageView",
@@ -147,8 +133,8 @@ void vulkan_memory_init(struct vulkan_memory *memory, struct gpu *gpu, const str
                         struct random random, bool leaks)
 {
 	*memory = (struct vulkan_memory){
-		.sequence =
-			sequence_of_producer(gpu->sequence.recorder, process->tid, process->uid),
+		.sequence = sequence_of_producer(gpu->sequence.recorder, DATA_VULKAN_MEMORY,
+		                                 process->tid, process->uid),
 		.gpu = gpu,
 		.random = random,
 		.leaks = leaks,

@@ -4,9 +4,7 @@
 
 #include "tests/sim/gpu.h"
 
-enum {
-	ALLOCATION_SLOTS = 192
-};
+enum { ALLOCATION_SLOTS = 192 };
 
 struct allocation {
 	int64_t size;    /* 0 in a free slot */

@@ -5,9 +5,7 @@
 
 /* Like Perfetto's writer, we give a nested message's length one byte if that is enough, and
  * otherwise a varint padded to four. */
-enum {
-	PADDED_LENGTH_SIZE = 4
-};
+enum { PADDED_LENGTH_SIZE = 4 };
 
 void wire_grow(struct wire *wire, size_t size)
 {

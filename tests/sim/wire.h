@@ -11,11 +11,7 @@ struct wire {
 	size_t capacity;
 };
 
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_FIXED64 = 1,
-	WIRE_BYTES = 2
-};
+enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 
 void wire_grow(struct wire *wire, size_t size);
 void wire_done(struct wire *wire);
