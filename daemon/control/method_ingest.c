@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/control/methods.h"
-#include "daemon/log.h"
+
 #include "daemon/sources/session_name.h"
 
 #define MAX_DESCRIPTION_SIZE (64 * KIB)
@@ -79,7 +79,7 @@ static void note_cause(struct answer *answer, const struct text *session,
 static void note_losses(struct call *call, struct session *session)
 {
 	struct error error = { 0 };
-	struct reader *reader = reader_new(session, &call->caller->cancelled, &error);
+	struct reader *reader = reader_new(session, &call->service->store->is_closing, &error);
 	struct map totals = MAP_OF(cause_total);
 	struct scan scan = { 0 };
 	const struct loss_row *loss = NULL;
@@ -106,7 +106,7 @@ static void note_losses(struct call *call, struct session *session)
 
 static void report_progress(void *answer, const struct source_status *status)
 {
-	answer_progress(answer, status->bytes, status->total_bytes, status->packets);
+	answer_progress(answer, status->bytes, status->total_bytes, status->stream.packets);
 }
 
 static void report(struct call *call, const struct source_result *result)
@@ -118,15 +118,20 @@ static void report(struct call *call, const struct source_result *result)
 		            result->n_sessions);
 	if (result->file_grew)
 		answer_note(call->answer,
-		            "the file grew while it was being read, so its end may be missing");
-	for (size_t i = 0; i < result->n_sessions; i++) {
-		struct session_record record = session_describe(result->sessions[i]);
-		if (record.state != SESSION_INTERRUPTED)
+		            "the file grew while it was being read, so its end may be missing; use "
+		            "--follow for a file that is still being written");
+	if (result->file_was_replaced)
+		answer_note(call->answer,
+		            "the file was cut or overwritten, so following it has ended");
+	for (size_t i = 0; i < result->n_sessions; i++)
+		if (session_describe(result->sessions[i]).state != SESSION_INTERRUPTED)
 			note_losses(call, result->sessions[i]);
-		log_info("Session ended: name=%.*s state=%s packets=%" PRId64,
-		         TEXT_PRINTF(record.name),
-		         session_state_name((enum session_state)record.state), record.packets);
-	}
+}
+
+static bool until_cancelled(void *context)
+{
+	(void)context;
+	return true;
 }
 
 void method_ingest(struct call *call)
@@ -143,13 +148,11 @@ void method_ingest(struct call *call)
 	if (call->descriptor < 0)
 		error_set(&call->error, -EINVAL,
 		          "ingest needs a file descriptor, sent with the request");
-	if (call->error.code == 0 &&
-	    source_run(&call->service->sources, &request, &result, &call->error) < 0)
-		log_warning("Cannot ingest: name=%.*s cause=%s", TEXT_PRINTF(request.session.name),
-		            call->error.message);
+	request.cancel_is_its_end = param_flag(call, "follow");
+	request.follows = request.cancel_is_its_end ? until_cancelled : NULL;
+	if (call->error.code == 0)
+		source_run(&call->service->sources, &request, &result, &call->error);
 	report(call, &result);
-	for (size_t i = 0; i < result.n_sessions; i++)
-		session_release(result.sessions[i]);
-	free(result.sessions);
+	source_result_done(&result, &request, &call->error);
 	pool_done(&pool);
 }

@@ -7,6 +7,9 @@
 #include "pipeline/base/time.h"
 #include "sinks/store/summary.h"
 
+/* After this long without a byte, a source is waiting. */
+#define SILENCE_NS (3 * NS_PER_SECOND)
+
 static void answer_labels(struct answer *answer, const struct text *labels)
 {
 	struct buffer list = { 0 };
@@ -82,30 +85,48 @@ static void answer_daemon(struct answer *answer, struct service *service)
 	answer_int(answer, service->n_queries);
 }
 
+static void answer_source(struct answer *answer, const struct source_status *source)
+{
+	struct session_record record = session_describe(source->session);
+	int64_t now = monotonic_ns();
+	int64_t silence = now - source->last_read_at;
+	const struct rate_mark *since = &source->marks[0];
+	double rate = (double)(source->bytes - since->bytes) * NS_PER_SECOND /
+	              (double)MAX(now - since->at, 1);
+	/* A finished file's events are as old as they are. */
+	bool has_lag = source->total_bytes == NULL_INT && source->stream.latest_unix_ns != NULL_INT;
+	answer_row(answer);
+	answer_text(answer, record.name);
+	answer_string(answer, source->is_catching_up ? "catching up"
+	                      : silence < SILENCE_NS ? "reading"
+	                                             : "waiting");
+	answer_int(answer, now - source->started_at);
+	answer_int(answer, source->bytes);
+	answer_int(answer, silence < SILENCE_NS ? (int64_t)rate : 0);
+	answer_int(answer, source->stream.packets);
+	answer_int(answer, has_lag ? wrapping_sub(unix_time_ns(), source->stream.latest_unix_ns)
+	                           : NULL_INT);
+	answer_int(answer, source->stream.latest_ts);
+	answer_int(answer, source->stream.cpus_reported_until);
+	answer_int(answer, MAX(session_summarize(source->session).losses, source->stream.losses));
+	answer_text(answer, record.origin);
+}
+
 void method_status(struct call *call)
 {
 	static const struct answer_column columns[] = {
-		{ "session", NULL },       { "origin", NULL },         { "running_ns", "ns" },
+		{ "session", NULL },       { "state", NULL },          { "running_ns", "ns" },
 		{ "read_bytes", "bytes" }, { "bytes_per_s", "bytes" }, { "packets", NULL },
-		{ "losses", NULL },
+		{ "lag_ns", "ns" },        { "latest_ts", NULL },      { "all_cpus_ts", NULL },
+		{ "losses", NULL },        { "origin", NULL },
 	};
-	struct answer *answer = call->answer;
-	answer_daemon(answer, call->service);
-	answer_table(answer, columns, ARRAY_SIZE(columns));
+	answer_daemon(call->answer, call->service);
+	answer_table(call->answer, columns, ARRAY_SIZE(columns));
 	size_t count;
 	struct source_status *sources = sources_list(&call->service->sources, &count);
-	for (const struct source_status *source = sources; source < sources + count; source++) {
-		struct session_record record = session_describe(source->session);
-		answer_row(answer);
-		answer_text(answer, record.name);
-		answer_text(answer, record.origin);
-		answer_int(answer, source->running_ns);
-		answer_int(answer, source->bytes);
-		answer_int(answer, (int64_t)((double)source->bytes * NS_PER_SECOND /
-		                             (double)MAX(source->running_ns, 1)));
-		answer_int(answer, source->packets);
-		answer_int(answer, session_summarize(source->session).losses);
-		session_release(source->session);
+	for (size_t i = count; i-- > 0;) {
+		answer_source(call->answer, &sources[i]);
+		session_release(sources[i].session);
 	}
 	free(sources);
 	answer_attachments(call);

@@ -3,17 +3,20 @@
 #include <errno.h>
 #include <netdb.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "pipeline/base/bytes.h"
 
-static int parse_unix(const char *path, struct address *address, struct error *error)
+int address_of_path(const char *path, struct address *address, struct error *error)
 {
 	struct sockaddr_un *local = (struct sockaddr_un *)&address->socket;
 	size_t length = strlen(path);
 	if (length == 0 || length >= sizeof(local->sun_path))
 		return error_set(error, -EINVAL, "a socket's path is 1 to %zu bytes",
 		                 sizeof(local->sun_path) - 1);
+	*address = (struct address){ 0 };
 	local->sun_family = AF_UNIX;
 	memcpy(local->sun_path, path, length);
 	if (*path == '@')
@@ -45,7 +48,7 @@ int address_parse(const char *text, struct address *address, struct error *error
 {
 	*address = (struct address){ 0 };
 	if (strncmp(text, "unix:", strlen("unix:")) == 0)
-		return parse_unix(text + strlen("unix:"), address, error);
+		return address_of_path(text + strlen("unix:"), address, error);
 	bool is_tcp = strncmp(text, "tcp:", strlen("tcp:")) == 0;
 	const char *host = is_tcp ? text + strlen("tcp:") : text;
 	const char *colon = is_tcp ? strrchr(host, ':') : NULL;
@@ -64,4 +67,50 @@ int address_parse(const char *text, struct address *address, struct error *error
 	int r = look_up(name, port, address, error);
 	free(name);
 	return r;
+}
+
+/* NULL unless the address is a file's. */
+static const char *path_of(const struct address *address)
+{
+	const struct sockaddr_un *local = (const struct sockaddr_un *)&address->socket;
+	return local->sun_family == AF_UNIX && local->sun_path[0] ? local->sun_path : NULL;
+}
+
+static int clear_path(const struct address *address, struct error *error)
+{
+	const char *path = path_of(address);
+	struct stat file;
+	if (!path || lstat(path, &file) < 0)
+		return 0;
+	if (!S_ISSOCK(file.st_mode))
+		return error_set(error, -EEXIST, "something other than a socket is there");
+	int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	bool is_dead =
+		connect(probe, (const struct sockaddr *)&address->socket, address->size) < 0 &&
+		errno == ECONNREFUSED;
+	close(probe);
+	if (!is_dead)
+		return error_set(error, -EADDRINUSE, "another daemon is listening there");
+	return unlink(path) < 0 ? error_set(error, -errno, "%s", strerror(errno)) : 0;
+}
+
+int address_listen(const struct address *address, struct error *error)
+{
+	if (clear_path(address, error) < 0)
+		return error->code;
+	int fd = socket(address->socket.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0 &&
+	    bind(fd, (const struct sockaddr *)&address->socket, address->size) == 0 &&
+	    listen(fd, SOMAXCONN) == 0)
+		return fd;
+	error_set(error, -errno, "%s", strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return error->code;
+}
+
+void address_unlink(const struct address *address)
+{
+	if (path_of(address))
+		unlink(path_of(address));
 }

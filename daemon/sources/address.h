@@ -13,3 +13,10 @@ struct address {
 
 /* Fails with -EINVAL if it is not one of those forms. It may block to look a host up. */
 int address_parse(const char *text, struct address *address, struct error *error);
+int address_of_path(const char *path, struct address *address, struct error *error);
+
+/* Returns a listening socket that does not block. It takes the place of one that a dead process
+ * left. */
+int address_listen(const struct address *address, struct error *error);
+/* Removes the socket's file, if it has one. */
+void address_unlink(const struct address *address);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -9,192 +10,47 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/log.h"
+#include "daemon/sources/recorder.h"
+#include "pipeline/base/hash.h"
 #include "pipeline/base/time.h"
-#include "pipeline/decode/stream.h"
-#include "sinks/store/sweeper.h"
 
 #define READ_SIZE (256 * KIB)
 #define PIPE_SIZE MIB
+#define MAX_BACKLOG (16 * MIB)
+#define FINGERPRINT_SIZE (4 * KIB)
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
-
-/* Buffered facts share one budget, of which a lone source needs only part. */
-#define SHARED_BUDGET (96 * MIB)
-#define MOST_BUDGET (24 * MIB)
-#define LEAST_BETWEEN_DRAINS (4 * MIB)
-#define MOST_BETWEEN_DRAINS (16 * MIB)
+#define RATE_INTERVAL_NS (2 * NS_PER_SECOND)
+/* A query does not wait for this: it makes the source look at once. */
+#define FOLLOW_INTERVAL_MS 200
 
 struct source {
-	struct sources *sources;
+	struct source_entry entry;
+	struct recorder recorder;
 	const struct source_request *request;
-	struct source_result *result;
 	struct error *error;
-	struct sink sink;
 	struct stream *stream;
-	struct channel channel;
-	int wake_fd;
+	bool is_file;
 	bool has_ended;
-	int64_t started_at;
+	bool awaits_growth;
+	int64_t fingerprint;     /* of the file, while it does */
 	int64_t undrained_since; /* 0 if everything has been drained */
 	int64_t reported_at;
-
-	/* Under the lock of the sources. */
-	LIST_ENTRY(source) link;
-	struct source_status status;
-	uint64_t syncs_wanted, syncs_done;
-	bool must_stop;
 };
 
-void sources_init(struct sources *sources, struct store *store, int64_t commit_interval_ns)
+int64_t file_fingerprint(int fd, int64_t offset)
 {
-	*sources = (struct sources){ .store = store, .commit_interval_ns = commit_interval_ns };
-	pthread_mutex_init(&sources->lock, NULL);
-	pthread_cond_init(&sources->changed, NULL);
+	uint8_t ends[2][FINGERPRINT_SIZE] = { 0 };
+	size_t size = MIN((size_t)offset, FINGERPRINT_SIZE);
+	ssize_t first = pread(fd, ends[0], size, 0);
+	ssize_t last = pread(fd, ends[1], size, offset - (int64_t)size);
+	return HASH_OF((int64_t)hash_bytes(bytes_of(ends, sizeof(ends))), first, last);
 }
 
-static struct source *source_of(struct sources *sources, const struct session *session)
+static int64_t file_size(int fd)
 {
-	struct source *source;
-	LIST_FOREACH(source, &sources->list, link)
-		if (source->status.session == session)
-			return source;
-	return NULL;
-}
-
-static void interrupt(struct sources *sources, const struct session *session, bool stops)
-{
-	pthread_mutex_lock(&sources->lock);
-	struct source *source = source_of(sources, session);
-	if (source) {
-		uint64_t sync = ++source->syncs_wanted;
-		source->must_stop |= stops;
-		eventfd_write(source->wake_fd, 1);
-		while ((source = source_of(sources, session)) &&
-		       (stops || source->syncs_done < sync))
-			pthread_cond_wait(&sources->changed, &sources->lock);
-	}
-	pthread_mutex_unlock(&sources->lock);
-}
-
-void sources_sync(struct sources *sources, const struct session *session)
-{
-	interrupt(sources, session, false);
-}
-
-void sources_stop(struct sources *sources, const struct session *session)
-{
-	interrupt(sources, session, true);
-}
-
-struct source_status *sources_list(struct sources *sources, size_t *count)
-{
-	struct source_status *list = NULL;
-	const struct source *source;
-	*count = 0;
-	pthread_mutex_lock(&sources->lock);
-	LIST_FOREACH(source, &sources->list, link) {
-		if (!source->status.session)
-			continue;
-		struct source_status *status = ARRAY_PUSH(list, *count);
-		*status = source->status;
-		status->running_ns = monotonic_ns() - source->started_at;
-		session_retain(status->session);
-	}
-	pthread_mutex_unlock(&sources->lock);
-	return list;
-}
-
-/* The session is made under the lock, so that whoever finds it live finds its source too. */
-static void begin_session(struct source *source, const struct session_record *record,
-                          bool may_rename)
-{
-	struct sources *sources = source->sources;
-	pthread_mutex_lock(&sources->lock);
-	struct session *session =
-		store_create_session(sources->store, record, may_rename, source->error);
-	source->status.session = session;
-	pthread_mutex_unlock(&sources->lock);
-	source->channel = (struct channel){ .session = session };
-	if (!session)
-		return;
-	*ARRAY_PUSH(source->result->sessions, source->result->n_sessions) = session;
-	if (source->request->on_session)
-		source->request->on_session(source->request->context, session);
-}
-
-static void end_session(struct source *source)
-{
-	struct session *session = source->channel.session;
-	struct error *error = source->error;
-	channel_sync(&source->channel, error);
-	enum session_state state = error->code == 0            ? SESSION_COMPLETE
-	                           : error->code == -ECANCELED ? SESSION_INTERRUPTED
-	                                                       : SESSION_FAILED;
-	/* The source's own channel may have failed. */
-	struct channel ending = { .session = session };
-	session_set_state(&ending, state);
-	pthread_mutex_lock(&source->sources->lock);
-	source->status.session = NULL;
-	pthread_cond_broadcast(&source->sources->changed);
-	pthread_mutex_unlock(&source->sources->lock);
-	/* Otherwise the first query does it. */
-	if (state == SESSION_COMPLETE) {
-		struct snapshot snapshot = { 0 };
-		open_swept_snapshot(session, &snapshot, source->request->cancelled, error);
-		snapshot_close(&snapshot);
-	}
-	channel_sync(&ending, error);
-}
-
-static void store_batch(struct sink *sink, struct batch *batch)
-{
-	channel_write_batch(&CONTAINER_OF(sink, struct source, sink)->channel, batch);
-}
-
-static void next_trace(struct sink *sink)
-{
-	struct source *source = CONTAINER_OF(sink, struct source, sink);
-	end_session(source);
-	struct session_record first = session_describe(source->result->sessions[0]);
-	begin_session(source, &first, true);
-}
-
-/* Drains come closer together at the start, to get the sweeper going, and towards the end of a
- * file, to leave it little to do afterwards. */
-static struct allowance allowance(struct sink *sink)
-{
-	const struct source *source = CONTAINER_OF(sink, struct source, sink);
-	const struct source_status *status = &source->status;
-	int64_t limit = status->total_bytes == NULL_INT ? (int64_t)MOST_BETWEEN_DRAINS / 2
-	                                                : (status->total_bytes - status->bytes) / 4;
-	size_t input = (size_t)MAX(MIN(limit, status->bytes), 0);
-	return (struct allowance){ MIN(SHARED_BUDGET / source->sources->count, MOST_BUDGET),
-		                   MIN(MAX(input, LEAST_BETWEEN_DRAINS), MOST_BETWEEN_DRAINS) };
-}
-
-/* Returns how many bytes it read. */
-static size_t read_some(struct source *source)
-{
-	uint8_t *buffer = stream_reserve(source->stream, READ_SIZE);
-	ssize_t size = read(source->request->input, buffer, READ_SIZE);
-	if (size < 0 && errno != EINTR && errno != EAGAIN)
-		error_set(source->error, -errno, "cannot read the input: %s", strerror(errno));
-	source->has_ended = size == 0;
-	if (size <= 0)
-		return 0;
-	if (stream_feed(source->stream, bytes_of(buffer, (size_t)size), source->error) == 0)
-		channel_check(&source->channel, source->error);
-	int64_t now = monotonic_ns();
-	if (!source->undrained_since)
-		source->undrained_since = now;
-	pthread_mutex_lock(&source->sources->lock);
-	source->status.bytes += size;
-	source->status.packets = stream_packets(source->stream);
-	pthread_mutex_unlock(&source->sources->lock);
-	if (source->request->on_progress && now - source->reported_at >= PROGRESS_INTERVAL_NS) {
-		source->reported_at = now;
-		source->request->on_progress(source->request->context, &source->status);
-	}
-	return (size_t)size;
+	struct stat file;
+	return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) ? file.st_size : NULL_INT;
 }
 
 static void drain(struct source *source)
@@ -204,12 +60,98 @@ static void drain(struct source *source)
 	source->undrained_since = 0;
 }
 
-/* What was written to a pipe before the query was asked belongs in its answer. */
+static void update_status(struct source *source, int64_t now)
+{
+	struct source_status *status = &source->entry.status;
+	struct stream_status stream = stream_status(source->stream);
+	pthread_mutex_lock(&source->recorder.sources->lock);
+	status->bytes = source->recorder.fed;
+	status->stream = stream;
+	status->is_catching_up = recorder_is_catching_up(&source->recorder);
+	status->last_read_at = now;
+	if (now - status->marks[1].at >= RATE_INTERVAL_NS) {
+		status->marks[0] = status->marks[1];
+		status->marks[1] = (struct rate_mark){ now, status->bytes };
+	}
+	pthread_mutex_unlock(&source->recorder.sources->lock);
+	if (source->request->on_progress && now - source->reported_at >= PROGRESS_INTERVAL_NS) {
+		source->reported_at = now;
+		source->request->on_progress(source->request->context, status);
+	}
+}
+
+static void feed(struct source *source, struct bytes bytes)
+{
+	struct recorder *recorder = &source->recorder;
+	int64_t fed = recorder->fed + (int64_t)bytes_size(bytes);
+	if (source->request->keeps_raw && fed > recorder->resume_offset)
+		raw_add(&recorder->raw, &recorder->channel, recorder->fed, bytes);
+	if (stream_feed(source->stream, bytes, source->error) == 0)
+		channel_check(&recorder->channel, source->error);
+	/* What is still buffered of the part that was stored before has to be dropped as well. */
+	if (fed == recorder->resume_offset)
+		stream_drain(source->stream);
+	recorder->fed = fed;
+	int64_t now = monotonic_ns();
+	if (!source->undrained_since)
+		source->undrained_since = now;
+	update_status(source, now);
+}
+
+/* Whether a file that was followed has lost the bytes that were read, as log rotation can do. */
+static bool is_replaced(struct source *source)
+{
+	return source->awaits_growth &&
+	       source->fingerprint !=
+	               file_fingerprint(source->request->input, source->recorder.fed);
+}
+
+static void reach_end(struct source *source)
+{
+	const struct source_request *request = source->request;
+	struct stat file;
+	bool may_grow = source->is_file && request->follows && fstat(request->input, &file) == 0 &&
+	                file.st_nlink > 0;
+	source->has_ended = !may_grow || !request->follows(request->context);
+	if (!source->has_ended && !source->awaits_growth)
+		source->fingerprint = file_fingerprint(request->input, source->recorder.fed);
+	source->awaits_growth = !source->has_ended;
+}
+
+/* Returns how many bytes it read. */
+static size_t read_some(struct source *source)
+{
+	if (is_replaced(source)) {
+		source->has_ended = source->recorder.result->file_was_replaced = true;
+		return 0;
+	}
+	int64_t to_resume = source->recorder.resume_offset - source->recorder.fed;
+	size_t room = to_resume > 0 ? MIN((size_t)to_resume, READ_SIZE) : READ_SIZE;
+	uint8_t *buffer = stream_reserve(source->stream, room);
+	ssize_t size = read(source->request->input, buffer, room);
+	if (size < 0 && (errno == ECONNRESET || errno == ETIMEDOUT))
+		error_set(source->error, -ECANCELED,
+		          "the connection broke (%s); what had been read is kept", strerror(errno));
+	else if (size < 0 && errno != EINTR && errno != EAGAIN)
+		error_set(source->error, -errno, "cannot read the input: %s", strerror(errno));
+	if (size == 0)
+		reach_end(source);
+	if (size <= 0)
+		return 0;
+	source->awaits_growth = false;
+	feed(source, bytes_of(buffer, (size_t)size));
+	return (size_t)size;
+}
+
+/* What was sent before a query was asked belongs in its answer, unless a backlog stands before it.
+ */
 static void read_what_waits(struct source *source)
 {
 	int waiting = 0;
-	if (source->status.total_bytes != NULL_INT ||
-	    ioctl(source->request->input, FIONREAD, &waiting) < 0)
+	if (source->is_file && !source->request->follows)
+		return;
+	if (ioctl(source->request->input, FIONREAD, &waiting) < 0 ||
+	    (source->is_file && waiting > (int)MAX_BACKLOG))
 		return;
 	for (size_t size = 1; waiting > 0 && size > 0 && source->error->code == 0;
 	     waiting -= (int)size)
@@ -218,12 +160,12 @@ static void read_what_waits(struct source *source)
 
 static void serve_interruption(struct source *source)
 {
-	struct sources *sources = source->sources;
+	struct sources *sources = source->recorder.sources;
 	eventfd_t ignored;
-	eventfd_read(source->wake_fd, &ignored);
+	eventfd_read(source->entry.wake_fd, &ignored);
 	pthread_mutex_lock(&sources->lock);
-	uint64_t wanted = source->syncs_wanted;
-	bool must_stop = source->must_stop;
+	uint64_t wanted = source->entry.syncs_wanted;
+	bool must_stop = source->entry.must_stop;
 	pthread_mutex_unlock(&sources->lock);
 	if (must_stop) {
 		error_set(source->error, -ECANCELED,
@@ -232,95 +174,134 @@ static void serve_interruption(struct source *source)
 	}
 	read_what_waits(source);
 	drain(source);
-	channel_sync(&source->channel, source->error);
+	channel_sync(&source->recorder.channel, source->error);
 	pthread_mutex_lock(&sources->lock);
-	source->syncs_done = wanted;
+	source->entry.syncs_done = wanted;
 	pthread_cond_broadcast(&sources->changed);
 	pthread_mutex_unlock(&sources->lock);
+}
+
+static void serve_cancellation(struct source *source)
+{
+	read_what_waits(source);
+	source->has_ended =
+		source->request->cancel_is_its_end && !source->recorder.sources->daemon_is_stopping;
+	if (!source->has_ended)
+		error_set(source->error, -ECANCELED, "interrupted; what had been read is kept");
+}
+
+/* Drains if that is due. Returns how long the source may then sleep, or -1 for as long as it likes.
+ */
+static int keep_commit_interval(struct source *source)
+{
+	int64_t left = source->undrained_since + source->recorder.sources->commit_interval_ns -
+	               monotonic_ns();
+	if (left <= 0)
+		drain(source);
+	int timeout = source->undrained_since ? (int)(left / NS_PER_MS) + 1 : -1;
+	return source->awaits_growth && (timeout < 0 || timeout > FOLLOW_INTERVAL_MS)
+	               ? FOLLOW_INTERVAL_MS
+	               : timeout;
 }
 
 static void pump(struct source *source)
 {
 	enum { INPUT, WAKE, STOP };
-	struct pollfd fds[] = { [INPUT] = { source->request->input, POLLIN, 0 },
-		                [WAKE] = { source->wake_fd, POLLIN, 0 },
-		                [STOP] = { source->request->stop_fd, POLLIN, 0 } };
 	while (!source->has_ended && source->error->code == 0) {
-		int64_t until_commit = source->undrained_since +
-		                       source->sources->commit_interval_ns - monotonic_ns();
-		if (until_commit <= 0)
-			drain(source);
-		if (poll(fds, ARRAY_SIZE(fds),
-		         source->undrained_since ? (int)(until_commit / NS_PER_MS) + 1 : -1) <= 0)
-			continue;
-		if (fds[STOP].revents) {
-			read_what_waits(source);
-			error_set(source->error, -ECANCELED,
-			          "interrupted; what had been read is kept");
-		} else if (fds[WAKE].revents) {
+		/* A file is always readable, even at its end. */
+		struct pollfd fds[] = { [INPUT] = { source->awaits_growth ? -1
+			                                                  : source->request->input,
+			                            POLLIN, 0 },
+			                [WAKE] = { source->entry.wake_fd, POLLIN, 0 },
+			                [STOP] = { source->request->stop_fd, POLLIN, 0 } };
+		poll(fds, ARRAY_SIZE(fds), keep_commit_interval(source));
+		if (fds[STOP].revents)
+			serve_cancellation(source);
+		else if (fds[WAKE].revents)
 			serve_interruption(source);
-		} else {
+		else if (fds[INPUT].revents || source->awaits_growth)
 			read_some(source);
-		}
 	}
-}
-
-static int64_t file_size(int fd)
-{
-	struct stat file;
-	return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) ? file.st_size : NULL_INT;
 }
 
 static void ingest(struct source *source)
 {
-	int input = source->request->input;
+	const struct source_request *request = source->request;
+	struct source_result *result = source->recorder.result;
 	/* Each suits one kind of input, and fails harmlessly on the other. */
-	posix_fadvise(input, 0, 0, POSIX_FADV_SEQUENTIAL);
-	fcntl(input, F_SETPIPE_SZ, (int)PIPE_SIZE);
-
-	source->stream = stream_new(&source->sink);
+	posix_fadvise(request->input, 0, 0, POSIX_FADV_SEQUENTIAL);
+	fcntl(request->input, F_SETPIPE_SZ, (int)PIPE_SIZE);
+	source->stream = stream_new(&source->recorder.sink);
 	pump(source);
-	if (source->has_ended && source->request->on_end)
-		source->request->on_end(source->request->context, source->error);
+	if (source->has_ended && request->on_end)
+		request->on_end(request->context, source->error);
 	stream_finish(source->stream, source->error);
-	bool has_packets = stream_packets(source->stream) > 0;
+	bool has_packets = stream_status(source->stream).packets > 0;
 	stream_free(source->stream);
-
-	end_session(source);
-	source->result->file_grew = file_size(input) > source->status.total_bytes;
-	if (!has_packets) {
-		session_remove(source->channel.session, source->error);
-		session_release(source->result->sessions[--source->result->n_sessions]);
+	recorder_finish(&source->recorder);
+	result->bytes = source->recorder.fed;
+	result->file_grew = source->is_file && !request->follows &&
+	                    file_size(request->input) > source->entry.status.total_bytes;
+	if (!has_packets && !request->resumed) {
+		session_remove(source->recorder.channel.session, source->error);
+		session_release(result->sessions[--result->n_sessions]);
 	}
 }
 
 int source_run(struct sources *sources, const struct source_request *request,
                struct source_result *result, struct error *error)
 {
-	struct source source = { .sources = sources,
-		                 .request = request,
-		                 .result = result,
-		                 .error = error,
-		                 .sink = { store_batch, next_trace, allowance },
-		                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-		                 .started_at = monotonic_ns(),
-		                 .status.total_bytes = file_size(request->input) };
+	int64_t now = monotonic_ns();
+	int64_t size = file_size(request->input);
+	struct source source = {
+		.entry = { .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		           .status = { .total_bytes = request->follows ? NULL_INT : size,
+		                       .stream = NO_STREAM_STATUS,
+		                       .started_at = now,
+		                       .last_read_at = now,
+		                       .marks = { { now, 0 }, { now, 0 } } } },
+		.recorder = { .sources = sources,
+		              .entry = &source.entry,
+		              .request = request,
+		              .result = result,
+		              .error = error },
+		.request = request,
+		.error = error,
+		.is_file = size != NULL_INT,
+	};
 	*result = (struct source_result){ 0 };
-	if (source.wake_fd < 0)
+	if (source.entry.wake_fd < 0)
 		return error_set(error, -errno, "cannot start a source: %s", strerror(errno));
 	pthread_mutex_lock(&sources->lock);
-	LIST_INSERT_HEAD(&sources->list, &source, link);
+	LIST_INSERT_HEAD(&sources->list, &source.entry, link);
 	sources->count++;
 	pthread_mutex_unlock(&sources->lock);
 
-	begin_session(&source, &request->session, request->may_rename);
-	if (error->code == 0)
+	if (recorder_start(&source.recorder) == 0)
 		ingest(&source);
 
 	pthread_mutex_lock(&sources->lock);
-	LIST_REMOVE(&source, link);
+	LIST_REMOVE(&source.entry, link);
 	sources->count--;
 	pthread_mutex_unlock(&sources->lock);
-	close(source.wake_fd);
+	close(source.entry.wake_fd);
 	return error->code;
+}
+
+void source_result_done(struct source_result *result, const struct source_request *request,
+                        const struct error *error)
+{
+	if (error->code < 0 && error->code != -ECANCELED)
+		log_warning("Cannot ingest: origin=%.*s cause=%s",
+		            TEXT_PRINTF(request->session.origin), error->message);
+	for (size_t i = 0; i < result->n_sessions; i++) {
+		struct session_record record = session_describe(result->sessions[i]);
+		log_info("Session ended: name=%.*s state=%s packets=%" PRId64 " losses=%" PRId64,
+		         TEXT_PRINTF(record.name),
+		         session_state_name((enum session_state)record.state), record.packets,
+		         record.losses);
+		session_release(result->sessions[i]);
+	}
+	free(result->sessions);
+	*result = (struct source_result){ 0 };
 }

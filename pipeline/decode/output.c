@@ -175,7 +175,8 @@ void output_loss(struct output *output, enum stat_id cause, int64_t index, struc
 	int64_t *total = output_stat(output, cause, index);
 	*total = saturating_add(*total, loss.count == NULL_INT ? 1 : loss.count);
 	output->progress.losses++;
-	struct lane *lane = output_lane(output, FACT_LOSS, 0, 0);
+	struct lane *lane = output_lane(output, FACT_LOSS, 0,
+	                                output->is_ending ? LOSSES_AT_END : LOSSES_ON_THE_WAY);
 	struct loss_fact *fact = lane_add(lane, loss.ts);
 	loss.ordinal = fact->ordinal;
 	loss.cause = pool_add_text(&lane->pool, &stat_infos[cause].name);

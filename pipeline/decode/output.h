@@ -34,6 +34,7 @@ struct output {
 	int64_t recheck_from[2]; /* for FACT_RECHECK_ALL and FACT_RECHECK_COUNTERS */
 
 	struct progress progress;
+	bool is_ending;
 };
 
 void output_init(struct output *output, struct sink *sink);

@@ -204,6 +204,7 @@ void stream_drain(struct stream *stream)
 int stream_finish(struct stream *stream, struct error *error)
 {
 	struct framer *framer = &stream->framer;
+	stream->trace->output.is_ending = true;
 	if (stream->magic.size)
 		start_member(stream, error);
 	bool cut_between_packets = stream->file_decompressor.codec && framer->input.size == 0;
@@ -220,7 +221,18 @@ int stream_finish(struct stream *stream, struct error *error)
 	return error->code;
 }
 
-int64_t stream_packets(const struct stream *stream)
+struct stream_status stream_status(struct stream *stream)
 {
-	return stream->packets;
+	struct trace *trace = stream->trace;
+	struct stream_status status = NO_STREAM_STATUS;
+	status.packets = stream->packets;
+	status.losses = trace->output.progress.losses;
+	status.cpus_reported_until = trace_cpus_reported_until(trace);
+	int64_t ts = trace->latest_ts;
+	if (ts > 0)
+		status.latest_ts = ts;
+	if (ts > 0 &&
+	    clocks_convert(&trace->machines[0]->clocks, trace->clock, CLOCK_ID_REALTIME, &ts))
+		status.latest_unix_ns = ts;
+	return status;
 }

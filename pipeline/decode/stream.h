@@ -20,5 +20,15 @@ void stream_drain(struct stream *stream);
 /* Ends the input and drains. Fails if the input held no packet. */
 int stream_finish(struct stream *stream, struct error *error);
 
-/* In all of the input's traces. */
-int64_t stream_packets(const struct stream *stream);
+/* Times are NULL while they are unknown. */
+struct stream_status {
+	int64_t packets; /* in all of the input's traces */
+	int64_t losses;  /* in the present one */
+	int64_t latest_ts;
+	int64_t latest_unix_ns; /* the same, by the device's wall clock */
+	int64_t cpus_reported_until;
+};
+
+#define NO_STREAM_STATUS ((struct stream_status){ 0, 0, NULL_INT, NULL_INT, NULL_INT })
+
+struct stream_status stream_status(struct stream *stream);

@@ -22,7 +22,8 @@ struct progress {
 	int64_t packets;
 	int64_t input_bytes;
 	int64_t losses;
-	int64_t cpus_reported_until; /* NULL without ftrace */
+	int64_t cpus_reported_until;               /* NULL without ftrace */
+	int64_t source_offset, source_fingerprint; /* for the sink to fill in */
 	int64_t settled_ts; /* a guess at the time before which no more facts will come, or 0 */
 };
 

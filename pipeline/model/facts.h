@@ -60,6 +60,9 @@ static inline uint32_t lane_source(uint32_t lane)
 	return lane % MAX_SOURCES;
 }
 
+/* The loss lanes' sources. What only the end of the input causes is void if the input grows. */
+enum { LOSSES_ON_THE_WAY, LOSSES_AT_END };
+
 struct fact_type {
 	const struct shape *shape;
 	/* One fact opens at most 2^row_bits rows of a table. */

@@ -11,6 +11,7 @@
  *   RUN         lane, 4; last ordinal, 8    a lane_span of the facts that arrived together
  *   SHEET       sheet, 1                    its rows
  *   DEFINITION  key, 8                      what a pending text stands for
+ *   RAW         offset, 8; size, 4          a zstd frame of the input's own bytes
  * What sweeps derived from that (as are the blocks and runs of DERIVED_KINDS):
  *   SWEPT                                   how far they went, and which facts they had seen
  *   SEGMENT     view, 1; segment, 4         a struct segment
@@ -36,6 +37,7 @@ enum record_type {
 	RECORD_RUN = 'R',
 	RECORD_SHEET = 'H',
 	RECORD_DEFINITION = 'D',
+	RECORD_RAW = 'X',
 	RECORD_SWEPT = 'w',
 	RECORD_SEGMENT = 's',
 	RECORD_CHECKPOINT = 'c',

@@ -137,7 +137,8 @@ static size_t place_rows(const struct lane_write *write, const union cell *rows,
 	return count;
 }
 
-static void write_spans(const struct lane_write *write, const union cell *sorted)
+static void write_spans(const struct lane_write *write, const union cell *sorted,
+                        const struct lane_span *before)
 {
 	const struct chunk *chunk = write->chunk;
 	size_t last = (chunk->count - 1) * write->width;
@@ -147,13 +148,24 @@ static void write_spans(const struct lane_write *write, const union cell *sorted
 	        key_with(lane_key(write->session, RECORD_RUN, chunk->lane), (uint64_t)last_ordinal,
 	                 8),
 	        bytes_of(&span, sizeof(span)));
-	struct key key = lane_key(write->session, RECORD_LANE, chunk->lane);
-	struct lane_span before;
-	if (txn_get_copy(write->txn, key, &before, sizeof(before))) {
-		span.first_ts = MIN(span.first_ts, before.first_ts);
-		span.last_ts = MAX(span.last_ts, before.last_ts);
-	}
-	txn_put(write->txn, key, bytes_of(&span, sizeof(span)));
+	span.first_ts = MIN(span.first_ts, before->first_ts);
+	span.last_ts = MAX(span.last_ts, before->last_ts);
+	txn_put(write->txn, lane_key(write->session, RECORD_LANE, chunk->lane),
+	        bytes_of(&span, sizeof(span)));
+}
+
+/* A file that is resumed repeats some facts. Rechecks depend on pacing, so they are all new. */
+static void drop_stored_facts(struct chunk *chunk, size_t width, int64_t n_stored)
+{
+	struct fact *first = (struct fact *)chunk->rows;
+	if (lane_kind(chunk->lane) >= FACT_RECHECK_ALL)
+		first->ordinal = n_stored;
+	if (first->ordinal >= n_stored)
+		return;
+	size_t repeated = MIN((size_t)(n_stored - first->ordinal), chunk->count);
+	chunk->count -= repeated;
+	memmove(chunk->rows, chunk->rows + repeated * width,
+	        chunk->count * width * sizeof(union cell));
 }
 
 static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t session,
@@ -164,8 +176,13 @@ static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t se
 	/* A GPU does much the same each frame; a scheduler never repeats itself. */
 	enum fact_kind kind = lane_kind(chunk->lane);
 	writer->packer.expects_noise = kind >= FACT_SWITCH && kind <= FACT_FTRACE_COUNTER;
+	struct lane_span before = { 0, INT64_MAX, 0 };
+	txn_get_copy(txn, lane_key(session, RECORD_LANE, chunk->lane), &before, sizeof(before));
+	drop_stored_facts(chunk, write.width, before.count);
+	if (chunk->count == 0)
+		return;
 	const union cell *rows = sort_rows(&write);
-	write_spans(&write, rows);
+	write_spans(&write, rows, &before);
 	for (size_t done = 0; done < chunk->count;)
 		done += place_rows(&write, rows + done * write.width, chunk->count - done);
 }

@@ -20,7 +20,8 @@ struct reader {
 	const atomic_bool *cancelled;
 	struct error *error;
 	struct snapshot snapshot;
-	bool is_settled; /* so all that is cached stays right */
+	bool is_settled;         /* so all that is cached stays right */
+	unsigned times_reopened; /* unless this changes in the session */
 	int64_t n_segments[VIEW_COUNT];
 	struct totals totals[VIEW_COUNT];
 	struct cached_segment {
@@ -77,8 +78,11 @@ bool reader_has_failed(const struct reader *reader)
 
 int reader_begin(struct reader *reader)
 {
-	if (reader->is_settled)
+	unsigned times_reopened = reader->session->times_reopened;
+	if (reader->is_settled && reader->times_reopened == times_reopened)
 		return 0;
+	forget_everything(reader);
+	reader->times_reopened = times_reopened;
 	bool has_ended = session_describe(reader->session).state != SESSION_LIVE;
 	if (open_swept_snapshot(reader->session, &reader->snapshot, reader->cancelled,
 	                        reader->error) < 0)
@@ -106,8 +110,14 @@ bool reader_pause(struct reader *reader)
 static struct snapshot *use_snapshot(struct reader *reader)
 {
 	if (!reader->snapshot.facts.txn && reader->error->code == 0 &&
-	    snapshot_resume(&reader->snapshot) == 0 && reader->session->is_removed)
-		error_set(reader->error, -ENOENT, "the session has been removed");
+	    snapshot_resume(&reader->snapshot) == 0) {
+		if (reader->session->is_removed)
+			error_set(reader->error, -ENOENT, "the session has been removed");
+		if (reader->session->times_reopened != reader->times_reopened)
+			error_set(reader->error, -EAGAIN,
+			          "the session's file grew while the answer was being read; ask "
+			          "again");
+	}
 	if (*reader->cancelled)
 		error_set(reader->error, -ECANCELED, "cancelled");
 	return reader->error->code == 0 ? &reader->snapshot : NULL;

@@ -168,6 +168,23 @@ static void unlist(struct session *session)
 		session->references--;
 }
 
+/* Among the sessions called NAME-NUMBER, and at least 1. */
+static uint64_t highest_number(const struct store *store, const struct text *name)
+{
+	uint64_t highest = 1;
+	for (size_t i = 0; i < store->n_sessions; i++) {
+		struct bytes rest = text_bytes(store->sessions[i]->record.name);
+		struct bytes start;
+		uint64_t number;
+		/* The dash reads as a minus sign. */
+		if (bytes_take(&rest, name->size, &start) &&
+		    memcmp(start.at, name->data, name->size) == 0 && bytes_start_with(rest, "-") &&
+		    bytes_size(rest) <= 18 && bytes_parse_integer(rest, &number))
+			highest = MAX(highest, 0 - number);
+	}
+	return highest;
+}
+
 struct session *store_create_session(struct store *store, const struct session_record *record,
                                      bool may_rename, struct error *error)
 {
@@ -175,17 +192,16 @@ struct session *store_create_session(struct store *store, const struct session_r
 	struct session *session = NULL;
 	buffer_printf(&name, "%.*s", TEXT_PRINTF(record->name));
 	pthread_mutex_lock(&store->lock);
-	for (unsigned number = 2; may_rename && find_by_name(store, buffer_bytes(&name));
-	     number++) {
-		name.size = 0;
-		buffer_printf(&name, "%.*s-%u", TEXT_PRINTF(record->name), number);
-	}
+	if (may_rename && find_by_name(store, buffer_bytes(&name)))
+		buffer_printf(&name, "-%" PRIu64, highest_number(store, record->name) + 1);
 	if (!find_by_name(store, buffer_bytes(&name))) {
 		session = session_retain(add_session(store, store->last_id + 1));
 		session->record = (struct session_record){
 			.name = pool_add(&session->pool, buffer_bytes(&name)),
 			.started = unix_time_ns(),
 			.cpus_reported_until = NULL_INT,
+			.source_key = record->source_key,
+			.trace_index = record->trace_index,
 			.origin = pool_add_text(&session->pool, record->origin),
 			.labels = pool_add_text(&session->pool, record->labels)
 		};
@@ -276,6 +292,38 @@ void session_set_state(struct channel *channel, enum session_state state)
 	session->record.state = state;
 	pthread_mutex_unlock(&session->store->lock);
 	channel_write_edits(channel, &(struct buffer){ 0 });
+}
+
+int session_reopen(struct channel *channel, struct error *error)
+{
+	static const enum record_type lane_records[] = { RECORD_LANE, RECORD_RUN, RECORD_BLOCK };
+	struct session *session = channel->session;
+	struct buffer edits = { 0 };
+	struct txn txn;
+	pthread_mutex_lock(&session->sweep_lock);
+	channel_sync(&session->sweeps, &(struct error){ 0 });
+	session->is_settled = false;
+	session->times_reopened++;
+	txn_begin(&txn, session->store->environment, false, error);
+	for (size_t i = 0; i < ARRAY_SIZE(lane_records); i++) {
+		struct key prefix = lane_key(session->id, lane_records[i],
+		                             lane_id(FACT_LOSS, 0, LOSSES_AT_END));
+		for (struct record record = { 0 }; txn_next(&txn, prefix, &record);)
+			edits_delete(&edits, key_bytes(&record.key));
+	}
+	txn_abort(&txn);
+	if (edits.size) {
+		struct key swept = record_key(session->id, RECORD_SWEPT);
+		edits_delete(&edits, key_bytes(&swept));
+	}
+	if (session->is_removed)
+		error_set(error, -ECANCELED, "the session has been removed");
+	else
+		session_set_state(channel, SESSION_LIVE);
+	channel_write_edits(channel, &edits);
+	int r = channel_sync(channel, error);
+	pthread_mutex_unlock(&session->sweep_lock);
+	return r < 0 ? r : error->code;
 }
 
 int session_remove(struct session *session, struct error *error)

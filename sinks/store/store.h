@@ -25,6 +25,10 @@ enum session_state {
 	X(INT, stored_bytes) \
 	X(INT, losses) /* the pipeline's */ \
 	X(INT, cpus_reported_until) /* the trace time that every CPU has reached, or NULL */ \
+	X(INT, source_key) /* identifies a watched file; else 0 */ \
+	X(INT, trace_index) /* which of the input's traces it is */ \
+	X(INT, source_offset) /* everything before this byte of the input is stored */ \
+	X(INT, source_fingerprint) /* of a watched file up to there */ \
 	X(TEXT, origin) \
 	X(ARGS, labels)
 SHAPE_DECLARE(session_record, SESSION_RECORD_COLUMNS);
@@ -37,6 +41,7 @@ struct session {
 	atomic_uint references;
 	atomic_bool is_removed;
 	atomic_bool is_erased; /* the removal has been committed */
+	atomic_uint times_reopened;
 	atomic_bool
 		is_settled; /* it has ended and been swept to the end, so nothing in it changes */
 
@@ -74,7 +79,8 @@ struct store *store_open(const char *folder, struct error *error);
 void store_close(struct store *store);
 
 /* Each session that these return must be released. With `may_rename`, a name that is taken gets a
- * number; without, it is an error. Only the record's texts are used. */
+ * number; without, it is an error. Of the record, only its texts, source_key and trace_index are
+ * used. */
 struct session *store_create_session(struct store *store, const struct session_record *record,
                                      bool may_rename, struct error *error);
 /* With no name: the only live session, else the newest. */
@@ -92,5 +98,8 @@ void session_release(struct session *session);
 struct session_record session_describe(struct session *session);
 /* Any write to a session stores its record too; this makes one. */
 void session_set_state(struct channel *channel, enum session_state state);
+/* Makes a session that has ended live again, and forgets the losses that only its end had caused.
+ */
+int session_reopen(struct channel *channel, struct error *error);
 /* Nothing may be writing facts to it. */
 int session_remove(struct session *session, struct error *error);

@@ -74,11 +74,11 @@ static void find_new_facts(struct sweep *sweep)
 	struct snapshot *snapshot = sweep->snapshot;
 	struct bytes marker = bytes_of("", 0);
 	uint64_t until = zigzag(-1);
-	if (txn_get(&snapshot->derived, marker_key(sweep), &marker))
-		bytes_take_varint(&marker, &until);
+	bool has_marker = txn_get(&snapshot->derived, marker_key(sweep), &marker) &&
+	                  bytes_take_varint(&marker, &until);
 	sweep->swept_until = unzigzag(until);
 	for (size_t kind = 0; kind < FACT_KIND_COUNT; kind++)
-		sweep->earliest_new[kind] = NOTHING_NEW;
+		sweep->earliest_new[kind] = has_marker ? NOTHING_NEW : 0;
 	for (const struct lane_info *info = snapshot->lanes;
 	     info < snapshot->lanes + snapshot->n_lanes; info++) {
 		struct bytes rest = marker;

@@ -123,6 +123,8 @@ static void update_record(const struct writer *writer, const struct session *ses
 			record->packets = outcome->progress.packets;
 			record->input_bytes = outcome->progress.input_bytes;
 			record->losses = outcome->progress.losses;
+			record->source_offset = outcome->progress.source_offset;
+			record->source_fingerprint = outcome->progress.source_fingerprint;
 			record->cpus_reported_until = outcome->progress.cpus_reported_until;
 		}
 	}
