@@ -2,7 +2,8 @@
 """Measures gtrace on simulated traces and prints the results as Markdown.
 
 $BUILD is the folder with gtraced, gtracectl and gtrace-sim (default: build). If $TRACE_PROCESSOR
-names Perfetto's trace_processor_shell, that is measured alongside. Traces and stores go in $TMPDIR,
+names Perfetto's trace_processor_shell, that is measured alongside. If $TRACEBOX names its tracebox
+and tracefs is writable, the live section also records this kernel. Traces and stores go in $TMPDIR,
 which should be on a disk with room for 25 times --size.
 """
 import argparse
@@ -16,6 +17,9 @@ from pathlib import Path
 
 import report
 from ingest import measure_inputs, measure_profiles
+from live_cost import measure_cost
+from live_fleet import measure_fleet
+from live_latency import measure_latency
 from peer import Peer
 from processes import BenchError
 from queries import measure_queries
@@ -23,11 +27,19 @@ from scale import measure_scale
 from setting import Setting
 from traces import Traces
 
+
+def measure_live(setting: Setting) -> None:
+    measure_latency(setting)
+    measure_fleet(setting)
+    measure_cost(setting)
+
+
 SECTIONS: dict[str, tuple[Callable[[Setting], None], str]] = {
     "ingest": (measure_profiles, "time, memory and store size for each kind of trace"),
     "inputs": (measure_inputs, "a pipe, gzip, zstd, one CPU after another, and a small trace"),
     "scale": (measure_scale, "memory, windows and lookups at 0.1, 1 and 10 times --size"),
     "sql": (measure_queries, "whole-session queries, and rows out as csv and jsonl"),
+    "live": (measure_live, "latency, 32 devices at once, disk writes and idling"),
 }
 SIZE_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
 
@@ -48,14 +60,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", type=size_argument, default="200M",
                         help="of each trace (default: %(default)s)")
     parser.add_argument("--runs", type=int, default=3, help="per figure (default: %(default)s)")
+    parser.add_argument("--live-seconds", type=int, default=20, metavar="N",
+                        help="of each live recording (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
     parser.add_argument("--traces", type=Path, metavar="DIR",
                         help="keep the traces here, and reuse them next time")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"no section '{unknown[0]}'; choose from {', '.join(SECTIONS)}")
-    if arguments.runs < 1:
-        parser.error("--runs must be at least 1")
+    if min(arguments.runs, arguments.live_seconds) < 1:
+        parser.error("--runs and --live-seconds must be at least 1")
     return arguments
 
 
@@ -68,7 +82,7 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
     traces = Traces(build / "gtrace-sim", (arguments.traces or scratch).resolve(), arguments.seed)
     traces.folder.mkdir(parents=True, exist_ok=True)
     setting = Setting(build, scratch, traces, Peer(shell) if shell else None, arguments.size,
-                      arguments.runs)
+                      arguments.runs, arguments.live_seconds)
 
     peer = setting.peer.version() if setting.peer else "none; set TRACE_PROCESSOR to compare"
     print(f"# gtrace benchmark\n\n- Hardware: {report.hardware()}\n- Peer: {peer}\n"

@@ -1,15 +1,18 @@
 """A gtraced on an empty store, driven through gtracectl."""
 import contextlib
+import hashlib
 import json
+import os
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from processes import BenchError, Command, MemoryWatch, run, seconds_to_run, started
+from processes import BenchError, Command, MemoryWatch, run, seconds_to_run, started, wait_until
 
 START_TIMEOUT = 10
 
@@ -20,6 +23,11 @@ class Daemon:
     store: Path
     memory: MemoryWatch
     started_at: float
+    pid: int
+    trace_socket: Path  # if it listens
+
+    def of_session(self, name: str) -> "Daemon":
+        return replace(self, ctl=[*self.ctl, "--session", name])
 
     def ingest(self, trace: Path) -> None:
         run([*self.ctl, "ingest", trace])
@@ -28,6 +36,32 @@ class Daemon:
         with started(["cat", trace]) as cat:
             assert cat.stdout
             run([*self.ctl, "ingest", "-"], stdin=cat.stdout)
+
+    def attach(self, target: str, preset: str) -> None:
+        run([*self.ctl, "attach", target, "--preset", preset])
+
+    def detach(self) -> None:
+        run([*self.ctl, "detach"])
+
+    def sessions(self) -> list[dict[str, Any]]:
+        output = run([*self.ctl, "sessions", "--format", "jsonl"])
+        return [json.loads(line) for line in output.splitlines()]
+
+    def await_complete(self, count: int) -> list[dict[str, Any]]:
+        def have_ended() -> bool:
+            states = [session["state"] for session in self.sessions()]
+            return len(states) == count and "live" not in states
+
+        wait_until(have_ended, f"{count} sessions to end")
+        sessions = self.sessions()
+        for session in sessions:
+            if session["state"] != "complete":
+                raise BenchError(f"session {session['name']} ended as {session['state']}")
+        return sessions
+
+    def digest(self, sql: str) -> str:
+        answer = run([*self.ctl, "sql", "--format", "csv", sql])
+        return hashlib.sha256(answer.encode()).hexdigest()
 
     def integer_rows(self, sql: str) -> list[list[int]]:
         output = run([*self.ctl, "sql", "--format", "jsonl", sql])
@@ -40,21 +74,36 @@ class Daemon:
         self.memory.sample()
         return self.memory.peak_bytes
 
+    def cpu_seconds(self) -> float:
+        after_name = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2]
+        user_ticks, system_ticks = after_name.split()[11:13]
+        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+
+    def written_bytes(self) -> int:
+        lines = Path(f"/proc/{self.pid}/io").read_text().splitlines()
+        return int(dict(line.split(": ") for line in lines)["write_bytes"])
+
     def stored_bytes(self) -> int:
         return sum(path.stat().st_blocks * 512 for path in self.store.rglob("*") if path.is_file())
 
 
 @contextlib.contextmanager
-def fresh_daemon(build: Path, scratch: Path) -> Iterator[Daemon]:
+def fresh_daemon(build: Path, scratch: Path, listens: bool = False) -> Iterator[Daemon]:
     with tempfile.TemporaryDirectory(dir=scratch) as name:
-        store, control, log = (Path(name, leaf) for leaf in ("store", "socket", "log"))
+        store, control, device, log = (
+            Path(name, leaf) for leaf in ("store", "socket", "device", "log"))
         command: Command = [build / "gtraced", "--store", store, "--socket", control]
+        if listens:
+            command = [*command, "--listen", f"unix:{device}"]
         started_at = time.perf_counter()
         with (log.open("wb") as log_file,
               started(command, stdout=log_file, stderr=log_file) as process,
               MemoryWatch(process.pid) as memory):
             _await_socket(process, control, log)
-            yield Daemon([build / "gtracectl", "--socket", control], store, memory, started_at)
+            if listens:
+                wait_until(device.exists, "gtraced to listen")
+            yield Daemon([build / "gtracectl", "--socket", control], store, memory, started_at,
+                         process.pid, device)
 
 
 def _await_socket(process: "subprocess.Popen[bytes]", control: Path, log: Path) -> None:

@@ -4,12 +4,15 @@ import shlex
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 Command = Sequence[str | Path]
 Stream = IO[Any] | int
+T = TypeVar("T")
+
+WAIT_TIMEOUT = 30
 
 
 class BenchError(Exception):
@@ -56,6 +59,16 @@ def seconds_to_run(command: Command) -> float:
     start = time.perf_counter()
     run(command, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start
+
+
+def wait_until(attempt: Callable[[], T], awaited: str, interval: float = 0.02) -> T:
+    """Returns the first result that is true."""
+    deadline = time.monotonic() + WAIT_TIMEOUT
+    while not (result := attempt()):
+        if time.monotonic() > deadline:
+            raise BenchError(f"waited {WAIT_TIMEOUT} s in vain for {awaited}")
+        time.sleep(interval)
+    return result
 
 
 class MemoryWatch:

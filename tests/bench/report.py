@@ -1,4 +1,5 @@
 """Markdown on standard output, progress on standard error."""
+import math
 import os
 import platform
 import sys
@@ -31,6 +32,12 @@ def ratio(numerator: float | None, denominator: float | None) -> str:
     return f"{numerator / denominator:.2f}x"
 
 
+def percentiles(seconds: Sequence[float]) -> dict[str, str]:
+    ordered = sorted(seconds)
+    return {name: duration(ordered[math.ceil(share * len(ordered)) - 1])
+            for name, share in (("p50", 0.5), ("p99", 0.99), ("worst", 1))}
+
+
 def table(title: str, method: str, rows: Sequence[dict[str, str]]) -> None:
     """Each row maps column headings to cells."""
     headings = [name for name in rows[0] if any(row[name] != NOT_MEASURED for row in rows)]
@@ -45,6 +52,11 @@ def table(title: str, method: str, rows: Sequence[dict[str, str]]) -> None:
     print(line(["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]))
     for row in rows:
         print(line([row[name] for name in headings]), flush=True)
+
+
+def figures(title: str, method: str, rows: Sequence[tuple[str, str, str]]) -> None:
+    """A table of single figures, each with its name and any goal."""
+    table(title, method, [dict(zip(("Figure", "Measured", "Goal"), row)) for row in rows])
 
 
 def hardware() -> str:

@@ -16,6 +16,10 @@ class Setting:
     peer: Peer | None
     size: int
     runs: int
+    live_seconds: int
 
     def daemon(self) -> AbstractContextManager[Daemon]:
         return fresh_daemon(self.build, self.scratch)
+
+    def listening_daemon(self) -> AbstractContextManager[Daemon]:
+        return fresh_daemon(self.build, self.scratch, listens=True)
