@@ -80,7 +80,8 @@ void splitter_add(struct splitter *splitter, const struct envelope *packet)
 		splitter->signs = (struct trace_signs){ 0 };
 	}
 	/* Only the service writes on sequences 0 and 1. */
-	bool may_open_trace = (field == PACKET_CLOCK_SNAPSHOT || field == PACKET_SYNC_MARKER) &&
+	bool may_open_trace = (field == PACKET_CLOCK_SNAPSHOT ||
+	                       (field == PACKET_SYNC_MARKER && splitter->held.size)) &&
 	                      packet->sequence_id <= 1;
 	if (may_open_trace && splitter->signs.has_data && splitter->held.size < MAX_HELD_SIZE) {
 		buffer_put_varint(&splitter->held, (uint64_t)packet->offset);
