@@ -58,11 +58,10 @@ def replay(trace: Path, path: Path, devices: int, bytes_per_second: float) -> fl
             full = []
             for index, connection in enumerate(connections):
                 phase = index / devices
-                due = min(size, int(periods - phase) * burst)
+                due = min(size, int(periods - phase + 1) * burst)
                 if sent[index] >= due:
                     continue
-                worst_lag = max(worst_lag,
-                                (periods - phase - sent[index] // burst - 1) * READ_PERIOD)
+                worst_lag = max(worst_lag, (periods - phase - sent[index] // burst) * READ_PERIOD)
                 with contextlib.suppress(BlockingIOError):
                     sent[index] += os.sendfile(connection.fileno(), file.fileno(), sent[index],
                                                due - sent[index])
