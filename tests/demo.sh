@@ -1,9 +1,9 @@
 #!/bin/bash
-# Streams a simulated phone into a daemon on a temporary store, and asks it questions during the
+# Attaches a daemon on a temporary store to a simulated phone, and asks it questions during the
 # recording and after it. Takes the programs from $BUILD (default: build).
 set -euo pipefail
 
-readonly SECONDS_TO_RECORD=5
+readonly SERIAL=SIM0001 SECONDS_BETWEEN_STEPS=2.5
 PATH=$(realpath -m "${BUILD:-build}"):$PATH
 
 fail() {
@@ -38,6 +38,14 @@ show_command() {
 	styled 36 "\$ $1"
 }
 
+# control HEADING ARGUMENT...
+control() {
+	heading "$1"
+	shift
+	show_command "gtracectl $*"
+	gtracectl "$@"
+}
+
 # ask HEADING <<<SQL
 ask() {
 	local sql
@@ -61,20 +69,25 @@ start_daemon() {
 	fail "gtraced did not start: $(cat "$folder/log")"
 }
 
+plug_in_phone() {
+	local simulate=(gtrace-sim --adb-server 0 --device "$SERIAL") address
+
+	heading "Plug a simulated phone into a simulated adb server, on a free port"
+	show_command "${simulate[*]} &"
+	mkfifo "$folder/address"
+	"${simulate[@]}" >"$folder/address" &
+	read -r address <"$folder/address" || fail "the simulated adb server did not start"
+	# These would lead to another server, or to another device.
+	unset ADB_SERVER_SOCKET ANDROID_ADB_SERVER_ADDRESS ANDROID_SERIAL
+	export ANDROID_ADB_SERVER_PORT=${address#tcp:}
+	show_command "export ANDROID_ADB_SERVER_PORT=$ANDROID_ADB_SERVER_PORT"
+}
+
 record_and_watch() {
-	local simulate=(gtrace-sim --realtime --duration "${SECONDS_TO_RECORD}s")
-	local ingest=(gtracectl ingest - --name phone)
+	control "Attach, and record everything that the phone offers" attach "adb:$SERIAL" --name phone
+	sleep "$SECONDS_BETWEEN_STEPS"
 
-	heading "Record a simulated phone for $SECONDS_TO_RECORD seconds"
-	show_command "${simulate[*]} | ${ingest[*]} &"
-	# Into a file, so that its progress bar does not draw over the answers.
-	"${simulate[@]}" | "${ingest[@]}" &>"$folder/ingest" &
-	local recording=$!
-	sleep 2
-
-	heading "It is still recording"
-	show_command "gtracectl status"
-	gtracectl status
+	control "It is recording" status
 	ask "The busiest threads of the last second" <<-'SQL'
 		SELECT thread.name, count(*) AS runs, round(sum(dur) / 1e6, 1) AS cpu_ms
 		FROM sched JOIN thread USING (utid)
@@ -82,9 +95,8 @@ record_and_watch() {
 		GROUP BY utid ORDER BY cpu_ms DESC LIMIT 5
 	SQL
 
-	heading "Wait for the recording to end"
-	wait "$recording" || fail "the recording failed: $(cat "$folder/ingest")"
-	cat "$folder/ingest"
+	sleep "$SECONDS_BETWEEN_STEPS"
+	control "Stop recording" detach phone
 }
 
 explore() {
@@ -132,6 +144,8 @@ folder=$(mktemp -d -t gtrace-demo.XXXXXX)
 trap clean_up EXIT
 export GTRACE_SOCKET=$folder/socket
 
+plug_in_phone
 start_daemon
 record_and_watch
 explore
+control "Is anything wrong with the recording?" doctor
