@@ -75,6 +75,7 @@ struct phone *phone_new(const struct phone_options *options)
 	recorder->now = recorder->start += random_between(&random, 0, SECOND);
 	recorder->suspended = recorder->start / 100 * random_between(&random, 10, 60);
 	recorder->compact_sched = options->profile != PROFILE_PLAIN;
+	recorder->unix_start = options->unix_start;
 	recorder->selection = options->selection;
 
 	tasks_init(&phone->tasks, random_fork(&random), options->thread_count, options->cpu_count);

@@ -11,6 +11,7 @@ struct phone_options {
 	enum profile profile;
 	uint32_t cpu_count;
 	uint32_t thread_count;
+	int64_t unix_start;                /* its wall clock at the start; 0 for a fixed day */
 	const struct selection *selection; /* must outlive the phone; NULL records everything */
 };
 

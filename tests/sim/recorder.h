@@ -15,7 +15,8 @@ enum { TRACED_UID = 9999, TRACED_PROBES_PID = 912 };
 struct recorder {
 	int64_t start;
 	int64_t now;
-	int64_t suspended; /* BOOTTIME - MONOTONIC */
+	int64_t suspended;  /* BOOTTIME - MONOTONIC */
+	int64_t unix_start; /* REALTIME at the start, or 0 */
 	bool compact_sched;
 	const struct selection *selection; /* NULL for everything */
 	/* About the size of the uncompressed trace so far, and the same in every delivery order. */

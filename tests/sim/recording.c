@@ -4,16 +4,16 @@
 
 #include "tests/sim/service.h"
 
-static int64_t host_time(void)
+static int64_t host_time(clockid_t clock)
 {
 	struct timespec time;
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(clock, &time);
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 static int64_t elapsed(const struct recording *recording)
 {
-	return MIN(host_time() - recording->started_at, recording->config.duration);
+	return MIN(host_time(CLOCK_MONOTONIC) - recording->started_at, recording->config.duration);
 }
 
 const char *recording_start(struct recording *recording, struct phone_options options,
@@ -25,8 +25,9 @@ const char *recording_start(struct recording *recording, struct phone_options op
 	if (refusal)
 		return refusal;
 	options.selection = &recording->config.selection;
+	options.unix_start = host_time(CLOCK_REALTIME);
 	recording->phone = phone_new(&options);
-	recording->started_at = host_time();
+	recording->started_at = host_time(CLOCK_MONOTONIC);
 	recording->next_flush = recording->config.flush_period;
 	return NULL;
 }

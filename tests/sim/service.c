@@ -126,6 +126,8 @@ void service_init(struct service *service, struct recorder *recorder, struct ran
 {
 	*service = (struct service){ .sequence = sequence_of_service(recorder), .random = random };
 	service->boot_unix_ns = SOME_DAY_IN_2025 + random_between(&service->random, 0, SECOND);
+	if (recorder->unix_start)
+		service->boot_unix_ns = recorder->unix_start - recorder->start;
 	write_snapshot(service);
 	if (recorder->selection)
 		echo_config(service, recorder->selection);
