@@ -163,7 +163,8 @@ static int args_next(sqlite3_vtab_cursor *base)
 static int args_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
 	const struct args_cursor *cursor = (struct args_cursor *)base;
-	*rowid = (sqlite3_int64)((uint64_t)cursor->set.id * IDS_PER_SET + cursor->position);
+	uint64_t id = (uint64_t)cursor->set.id * IDS_PER_SET + cursor->position;
+	*rowid = (sqlite3_int64)id;
 	return SQLITE_OK;
 }
 

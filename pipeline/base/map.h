@@ -24,6 +24,8 @@ struct map {
 /* The body must neither add nor remove rows: for that, walk map_sorted(). */
 #define MAP_FOREACH(row, map) for (size_t slot_ = 0; ((row) = map_next((map), &slot_)) != NULL;)
 
+/* The analyzer cannot know that a key is as long as its map's shape says. */
+/* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 ALWAYS_INLINE size_t map_home_slot(const struct map *map, const union cell *key, size_t n_keys)
 {
 	uint64_t hash = 0;
@@ -46,6 +48,8 @@ ALWAYS_INLINE size_t map_slot(const struct map *map, const void *any_key, size_t
 			return slot;
 	}
 }
+
+/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
 ALWAYS_INLINE void *map_find(const struct map *map, const int64_t *key)
 {

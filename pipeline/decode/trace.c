@@ -223,8 +223,9 @@ static void run_stages(struct packet *packet)
 {
 	const struct envelope *envelope = packet->envelope;
 	const struct stage *stages[MAX_PAYLOADS];
+	size_t n_payloads = envelope->n_payloads;
 	bool from_service = false;
-	for (size_t i = 0; i < envelope->n_payloads; i++) {
+	for (size_t i = 0; i < n_payloads; i++) {
 		stages[i] = stage_for_field(envelope->payloads[i].field);
 		from_service |= stages[i] && stages[i]->timing == SERVICE_STAGE;
 	}
@@ -233,7 +234,7 @@ static void run_stages(struct packet *packet)
 		return;
 	}
 	bool has_time = !from_service && set_time(packet);
-	for (size_t i = 0; i < envelope->n_payloads; i++) {
+	for (size_t i = 0; i < n_payloads; i++) {
 		const struct payload *payload = &envelope->payloads[i];
 		if (!stages[i]) {
 			if (!is_sequence_state(payload->field))

@@ -47,8 +47,8 @@ struct table {
 	enum table_class class;
 	uint32_t views;     /* a bit for each view that adds rows */
 	uint32_t kinds;     /* TIMED: a bit for each kind of fact that its rows depend on */
-	size_t time_column; /* TIMED */
 	enum sheet sheet;   /* SHEET */
+	size_t time_column; /* TIMED */
 };
 
 extern const struct table tables[TABLE_COUNT];

@@ -44,7 +44,7 @@ static inline struct lane *bundle_lane(const struct bundle *bundle, enum fact_ki
 }
 
 void ftrace_read_compact(struct bundle *bundle, struct bytes compact_sched);
-void ftrace_read_event(struct bundle *bundle, struct bytes event);
+void ftrace_read_event(struct bundle *bundle, struct bytes bytes);
 
 /* What an atrace mark says of processes: FTRACE_BIND or FTRACE_NAME_PROCESS with a pid, or else
  * FTRACE_OTHER. */

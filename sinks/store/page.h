@@ -22,7 +22,7 @@ struct page {
 
 /* Each returns a page even if the snapshot fails, but then one that must not be used. */
 struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                         int64_t segment);
+                         int64_t index);
 struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
                               int64_t index, int64_t n_entities);
 struct page *copy_page(enum table_id table, const void *rows, size_t count);

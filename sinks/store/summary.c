@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sinks/store/sweeper.h"
+
 void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT],
                  struct totals totals[VIEW_COUNT])
 {
@@ -67,6 +69,12 @@ struct session_summary session_summarize(struct session *session)
 	struct txn txn;
 	int64_t n_segments[VIEW_COUNT];
 	struct totals totals[VIEW_COUNT];
+	if (!session->is_settled && session_describe(session).state != SESSION_LIVE) {
+		struct snapshot snapshot = { 0 };
+		open_swept_snapshot(session, &snapshot, &session->store->is_closing,
+		                    &(struct error){ 0 });
+		snapshot_close(&snapshot);
+	}
 	txn_begin(&txn, session->store->environment, false, &error);
 	load_totals(&txn, session->id, n_segments, totals);
 	txn_abort(&txn);

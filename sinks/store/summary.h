@@ -14,5 +14,5 @@ struct session_summary {
 	int64_t losses;
 };
 
-/* As far as the session has been swept: this does not wait for a sweep. */
+/* Of a live session, only as far as it has been swept. */
 struct session_summary session_summarize(struct session *session);

@@ -10,5 +10,6 @@
 int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
                         const atomic_bool *cancelled, struct error *error);
 
-/* The store's sweeper thread. It trails the sources, so that a query finds little left to do. */
-void *sweep_in_background(void *store);
+/* The sweeper thread, whose argument is the store. It trails the sources, so that a query finds
+ * little left to do. */
+void *sweep_in_background(void *argument);
