@@ -25,6 +25,11 @@ const struct option_spec option_specs[N_OPTIONS] = {
 	                      .param = "keep_raw" },
 	[OPTION_FROM_START] = { "from-start", .help = "Begin with the rows already stored",
 	                        .param = "from_start" },
+	[OPTION_PATIENCE] = { "patience", "DURATION",
+	                      "How long to wait for a quiet CPU (default: 1s)",
+	                      .param = "patience" },
+	[OPTION_MAX_LAG] = { "max-lag", "DURATION",
+	                     "Skip ahead when this far behind (default: 10s)", .param = "max_lag" },
 	[OPTION_RAW] = { "raw", .help = "Write the bytes that --keep-raw kept", .param = "raw" },
 	[OPTION_OUTPUT] = { "output", "FILE|-", "Where to write; '-' is standard output",
 	                    .letter = 'o' },
@@ -56,7 +61,7 @@ const struct command commands[] = {
 		.summary = "Record from a device's tracing service",
 		.details = "TARGET is adb:[SERIAL], unix:PATH or tcp:HOST:PORT. Returns once the\n"
 			   "daemon is recording. With no --config or --preset it records all that "
-	                   "the\n"
+			   "the\n"
 			   "device offers and gtrace understands.",
 		.options = OPTION(NAME) | OPTION(LABEL) | OPTION(CONFIG) | OPTION(PRESET) |
 	                   OPTION(DURATION) | OPTION(PERIOD) | OPTION(KEEP_RAW),
@@ -88,13 +93,14 @@ const struct command commands[] = {
 		.summary = "Print a table's new rows as they arrive",
 		.details =
 			"Prints each row once, when it is closed, until Ctrl-C or the end of the\n"
-			"session. TABLE is one with a ts column, such as sched, slice or counter.",
-		.options = OPTION(FROM_START),
+			"session. TABLE is one with times, such as sched, gpu_slice or counter.",
+		.options = OPTION(FROM_START) | OPTION(PATIENCE) | OPTION(MAX_LAG),
 		.min_operands = 1,
 		.max_operands = 1,
 		.run = command_tail,
 	},
-	{ "doctor", "", .summary = "Say what is wrong with a recording and how to mend it" },
+	{ "doctor", "", .summary = "Say what is wrong with a recording and how to mend it",
+	  .run = command_doctor },
 	{
 		.name = "export",
 		.synopsis = "--raw -o FILE|-",

@@ -13,6 +13,8 @@ enum option_id {
 	OPTION_FOLLOW,
 	OPTION_KEEP_RAW,
 	OPTION_FROM_START,
+	OPTION_PATIENCE,
+	OPTION_MAX_LAG,
 	OPTION_RAW,
 	OPTION_OUTPUT,
 	OPTION_FILE,
@@ -64,6 +66,7 @@ int command_call(const struct arguments *arguments, struct request *request, str
 
 int command_attach(const struct arguments *arguments, struct error *error);
 int command_detach(const struct arguments *arguments, struct error *error);
+int command_doctor(const struct arguments *arguments, struct error *error);
 int command_export(const struct arguments *arguments, struct error *error);
 int command_help(const struct arguments *arguments, struct error *error);
 int command_ingest(const struct arguments *arguments, struct error *error);

@@ -86,6 +86,8 @@ static void send_out(struct answer *answer, int timeout_ms)
 /* A reader of the store that waits makes the store grow, so the answer waits on disk instead. */
 static void send_or_spool(struct answer *answer)
 {
+	if (answer->is_held)
+		return;
 	send_out(answer, PATIENCE_MS);
 	if (answer->out.size == 0 || answer->is_spool_full)
 		return;
@@ -289,8 +291,20 @@ void answer_error(struct answer *answer, const struct error *error)
 	msgpack_pack_nil(packer);
 }
 
+void answer_hold(struct answer *answer)
+{
+	answer->is_held = true;
+}
+
+size_t answer_unsent_size(const struct answer *answer)
+{
+	return answer->out.size + answer->rows.size;
+}
+
 void answer_flush(struct answer *answer)
 {
+	end_batch(answer);
+	answer->is_held = false;
 	send_out(answer, -1);
 	answer->is_spool_full = false;
 }

@@ -12,6 +12,7 @@ struct answer {
 	uint32_t request;
 	bool has_failed;
 	bool is_spool_full;
+	bool is_held; /* nothing is sent until answer_flush() */
 
 	struct buffer out; /* whole messages */
 	struct buffer rows;
@@ -55,5 +56,9 @@ void answer_progress(struct answer *answer, int64_t bytes, int64_t total, int64_
 /* Starts the response to a request that succeeded: pack its result with the packer returned. */
 msgpack_packer *answer_result(struct answer *answer);
 void answer_error(struct answer *answer, const struct error *error);
+/* Keeps what follows in memory until answer_flush(), so that writing it never waits. The caller
+ * bounds it by answer_unsent_size(). */
+void answer_hold(struct answer *answer);
+size_t answer_unsent_size(const struct answer *answer);
 /* Waits until the client has taken everything. */
 void answer_flush(struct answer *answer);

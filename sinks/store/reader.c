@@ -405,6 +405,55 @@ int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to)
 	return count;
 }
 
+const struct lane_info *reader_lanes(const struct reader *reader, size_t *count)
+{
+	*count = reader->snapshot.n_lanes;
+	return reader->snapshot.lanes;
+}
+
+int64_t reader_earliest_unseen(struct reader *reader, const struct lane_info *info, int64_t seen)
+{
+	if (seen == 0)
+		return info->span.first_ts;
+	struct snapshot *snapshot = seen < info->span.count ? use_snapshot(reader) : NULL;
+	struct key prefix = lane_key(reader->session->id, RECORD_RUN, info->lane);
+	struct record run = { .key = key_with(prefix, (uint64_t)seen - 1, 8) };
+	struct lane_span span;
+	int64_t earliest = INT64_MAX;
+	while (snapshot && txn_next(&snapshot->facts, prefix, &run) &&
+	       bytes_take_copy(&run.value, &span, sizeof(span)))
+		earliest = MIN(earliest, span.first_ts);
+	return earliest;
+}
+
+int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_id view,
+                         int64_t index)
+{
+	return rows_before(reader, table, view, index);
+}
+
+void reader_visit_amended(struct reader *reader, enum table_id table, enum view_id view,
+                          int64_t patch_index, int64_t since,
+                          void (*visit)(void *context, int64_t row), void *context)
+{
+	int64_t first_segment = find_segment(reader, view, since, false);
+	struct snapshot *snapshot = use_snapshot(reader);
+	struct key prefix = patches_prefix(reader->session->id, view, table, patch_index);
+	struct record record = { 0 };
+	if (first_segment > 0)
+		record.key = key_with(prefix, (uint64_t)first_segment - 1, 4);
+	while (snapshot && txn_next(&snapshot->derived, prefix, &record)) {
+		struct buffer patches = { 0 };
+		struct pool pool = { 0 };
+		if (!rows_unpack(&snapshot->packer, &patch_shape, record.value, &patches, &pool))
+			txn_damaged(&snapshot->derived, "a patch");
+		for (size_t i = 0; i < patches.size / sizeof(struct patch); i++)
+			visit(context, ((const struct patch *)patches.data)[i].row);
+		pool_done(&pool);
+		buffer_done(&patches);
+	}
+}
+
 static const struct text *resolve(void *context, int64_t key, struct pool *pool)
 {
 	struct snapshot *snapshot = use_snapshot(context);

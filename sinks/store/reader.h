@@ -42,5 +42,21 @@ int64_t reader_count_rows(const struct reader *reader, enum table_id table);
 struct trace_bounds_row reader_bounds(const struct reader *reader);
 /* The losses that touch [from, to]. Those that began well before it and reach it count as one. */
 int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to);
+
+/* For following a live session. */
+
+/* The lanes that the pipeline wrote, in order. Valid until reader_end(). */
+const struct lane_info *reader_lanes(const struct reader *reader, size_t *count);
+/* The earliest time among the lane's facts after the first `seen`; INT64_MAX if there are none. */
+int64_t reader_earliest_unseen(struct reader *reader, const struct lane_info *info, int64_t seen);
+/* A view numbers a timed table's rows in time order. This is the number of a page's first. */
+int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_id view,
+                         int64_t index);
+/* Calls back with the number of each row on that patch_page() that was amended from a later page
+ * than its own, if that page ends at or after `since`. */
+void reader_visit_amended(struct reader *reader, enum table_id table, enum view_id view,
+                          int64_t patch_index, int64_t since,
+                          void (*visit)(void *context, int64_t row), void *context);
+
 /* For the pending texts in args. */
 struct resolver reader_resolver(struct reader *reader);
