@@ -46,6 +46,21 @@ static void read_uuid(struct packet *packet, const void *message)
 	set_uuid(packet, uuid->high, uuid->low);
 }
 
+/* What was asked for, against which `doctor` holds what came. */
+static void read_source_config(struct packet *packet,
+                               const Pb__TraceConfigSummary__SourceConfig *source)
+{
+	if (source->has_name)
+		add_metadata_text(packet, METADATA_config_data_source, field_bytes(source->name));
+	const Pb__TraceConfigSummary__Ftrace *ftrace = source->ftrace;
+	for (size_t i = 0; ftrace && i < ftrace->n_events; i++)
+		add_metadata_text(packet, METADATA_config_ftrace_event,
+		                  field_bytes(ftrace->events[i]));
+	for (size_t i = 0; ftrace && i < ftrace->n_atrace_categories; i++)
+		add_metadata_text(packet, METADATA_config_atrace_category,
+		                  field_bytes(ftrace->atrace_categories[i]));
+}
+
 static void read_config(struct packet *packet, const void *message)
 {
 	const Pb__TraceConfigSummary *config = message;
@@ -53,6 +68,9 @@ static void read_config(struct packet *packet, const void *message)
 		set_uuid(packet, config->uuid_high, config->uuid_low);
 	set_metadata_text(packet, METADATA_unique_session_name,
 	                  OPTIONAL_TEXT(&packet->output->pool, config, session_name));
+	for (size_t i = 0; i < config->n_sources; i++)
+		if (config->sources[i]->config)
+			read_source_config(packet, config->sources[i]->config);
 }
 
 /* The service reports running totals, and not when in between the data was lost. */
@@ -88,10 +106,7 @@ static void read_trace_stats(struct packet *packet, const void *message)
 
 static void read_ftrace_stats(struct packet *packet, const void *message)
 {
-	enum {
-		START_OF_TRACE = 1,
-		HARMLESS_ZERO_DATA_LENGTH = 12
-	};
+	enum { START_OF_TRACE = 1, HARMLESS_ZERO_DATA_LENGTH = 12 };
 	const Pb__FtraceStats *stats = message;
 	if (stats->phase == START_OF_TRACE && stats->preserve_buffer) {
 		packet->machine->preserves_ftrace_buffer = true;
