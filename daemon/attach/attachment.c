@@ -57,8 +57,11 @@ static void on_begin(void *context, struct bytes session, struct bytes notes, st
 	replace(&attachment->notes, notes);
 	pthread_cond_broadcast(&attachment->owner->changed);
 	pthread_mutex_unlock(&attachment->owner->lock);
-	log_info("Recording: name=%s target=%s session=%s%s%s", settings->name, settings->target,
-	         attachment->session, *attachment->notes ? " notes=" : "", attachment->notes);
+	log_info("Recording: name=%s target=%s session=%s", settings->name, settings->target,
+	         attachment->session);
+	for (struct bytes note; bytes_take_line(&notes, &note);)
+		log_info("Recording lacks something: name=%s note=%.*s", settings->name,
+		         (int)bytes_size(note), note.at);
 }
 
 static int64_t time_left(const struct attachment *attachment)

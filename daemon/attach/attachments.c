@@ -103,10 +103,13 @@ struct attachments *attachments_start(struct sources *sources, char *const *targ
 	pthread_mutex_lock(&attachments->lock);
 	if (error->code == 0)
 		memo_visit(sources->store, MEMO_ATTACHMENT, resume_stored, attachments, error);
-	for (size_t i = 0; i < n_targets && error->code == 0; i++)
-		if (!find_by_device(attachments, &settings[i]))
+	for (size_t i = 0; i < n_targets && error->code == 0; i++) {
+		/* A stored one takes its place, unless that is going to end. */
+		const struct attachment *same = find_by_device(attachments, &settings[i]);
+		if (!same || same->settings->duration_ns)
 			start_with_free_name(&(struct attachment){ .owner = attachments },
 			                     &settings[i], error);
+	}
 	pthread_mutex_unlock(&attachments->lock);
 	free(settings);
 	pool_done(&pool);

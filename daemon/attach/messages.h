@@ -1,4 +1,4 @@
-/* Between our runs of bytes and protobuf-c's strings and messages. */
+/* Between our runs of bytes, and strings and protobuf-c's messages. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
@@ -8,6 +8,17 @@
 static inline struct bytes string_bytes(const char *string)
 {
 	return bytes_of(string, strlen(string));
+}
+
+/* Gives it without its line feed. */
+static inline bool bytes_take_line(struct bytes *lines, struct bytes *line)
+{
+	const uint8_t *end = memchr(lines->at, '\n', bytes_size(*lines));
+	if (!end)
+		return false;
+	*line = (struct bytes){ lines->at, end };
+	lines->at = end + 1;
+	return true;
 }
 
 static inline ProtobufCBinaryData binary_of(struct bytes bytes)

@@ -41,9 +41,8 @@ static void answer_statuses(struct answer *answer, const struct attachment_statu
 
 static void answer_lines(struct answer *answer, struct bytes lines)
 {
-	for (const uint8_t *end; (end = memchr(lines.at, '\n', bytes_size(lines)));
-	     lines.at = end + 1)
-		answer_note(answer, "%.*s", (int)(end - lines.at), lines.at);
+	for (struct bytes line; bytes_take_line(&lines, &line);)
+		answer_note(answer, "%.*s", (int)bytes_size(line), line.at);
 }
 
 /* NULL if it is absent. */
