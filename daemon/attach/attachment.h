@@ -21,7 +21,7 @@ struct attachments {
 
 struct attachment {
 	struct attachments *owner;
-	Stored__Attachment *settings; /* only `ends_at` changes, on its own thread */
+	Stored__Attachment *settings; /* its thread sets `ends_at` and `first_offer` */
 	int64_t key; /* of its memo; 0 for one from the command line, which has none */
 	bool is_named;
 	int stop_fd;

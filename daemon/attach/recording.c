@@ -109,15 +109,41 @@ static Consumer__ServiceState *query_offer(struct recording *recording, struct e
 	return offer;
 }
 
+/* After a reboot traced is up before the GPU's producers, whose names and counter ids only an
+ * offer can tell. So what the device first offered is asked for too, and joins in when it is there.
+ */
+static void apply_presets(Stored__Attachment *settings, const Consumer__ServiceState *offer,
+                          struct buffer *config, struct buffer *notes, struct error *error)
+{
+	if (presets_make_config(settings->presets, offer, config, notes, error) < 0 || !offer)
+		return;
+	struct buffer offers = { 0 };
+	buffer_put_message(&offers, &offer->base);
+	if (!settings->has_first_offer) {
+		settings->has_first_offer = true;
+		settings->first_offer = (ProtobufCBinaryData){ offers.size, offers.data };
+		return;
+	}
+	buffer_append(&offers, settings->first_offer.data, settings->first_offer.len);
+	Consumer__ServiceState *both =
+		consumer__service_state__unpack(NULL, offers.size, offers.data);
+	struct buffer unused_notes = { 0 };
+	config->size = 0;
+	presets_make_config(settings->presets, both ? both : offer, config, &unused_notes, error);
+	consumer__service_state__free_unpacked(both, NULL);
+	buffer_done(&unused_notes);
+	buffer_done(&offers);
+}
+
 static int enable(struct recording *recording, struct buffer *notes, struct error *error)
 {
-	const Stored__Attachment *settings = recording->request->settings;
+	Stored__Attachment *settings = recording->request->settings;
 	Consumer__ServiceState *offer = query_offer(recording, error);
 	struct buffer made = { 0 };
 	if (settings->has_config)
 		config_note_missing(binary_bytes(settings->config), offer, notes);
 	else if (error->code == 0)
-		presets_make_config(settings->presets, offer, &made, notes, error);
+		apply_presets(settings, offer, &made, notes, error);
 	Consumer__EnableArguments arguments = CONSUMER__ENABLE_ARGUMENTS__INIT;
 	arguments.has_config = true;
 	arguments.config = settings->has_config ? settings->config : binary_of(buffer_bytes(&made));

@@ -6,7 +6,7 @@
 
 struct recording_request {
 	struct sources *sources;
-	const Stored__Attachment *settings;
+	Stored__Attachment *settings; /* unpacked; gains a `first_offer` */
 	bool may_rename;
 	bool keeps_raw;
 	int stop_fd; /* becomes readable to end the recording, which then collects its tail */

@@ -81,7 +81,8 @@ class ScriptedTraced(Peer):
         super().__init__(self.serve)
 
     def serve(self, connection):
-        self.connection, self.packet = connection, message(f8=1, f10=1, f63=message(f1=3))
+        self.connection = connection
+        self.packet = message(f8=1, f10=1, f63=message(f1=3, f2="tag", f3="hello"))
         with connection.makefile("rb") as stream:
             while header := stream.read(4):
                 request = decode(stream.read(struct.unpack("<I", header)[0]))

@@ -3,6 +3,7 @@
 import pytest
 
 from devices import ScriptedTraced, decode
+from harness import wait_until
 from wire import message
 
 TEXT = """# What we record
@@ -113,3 +114,14 @@ def test_presets_follow_the_offer(daemon):
     assert b"sched/sched_switch" not in decode(asked["linux.ftrace"][100][0])[1]
     assert "only 3 of its 4 counters" in notes and "gpu.log (" in notes
     assert "renderstages" not in notes
+
+
+def test_asks_again_for_a_source_that_is_late_after_a_reboot(own_daemon):
+    ftrace, counters = message(f1="linux.ftrace"), message(f1=message(f1=7))
+    with ScriptedTraced(ftrace, message(f1="gpu.counters.msm", f5=counters)) as traced:
+        own_daemon.ctl("attach", traced.target)
+        own_daemon.stop()
+        traced.offer = [ftrace]
+        own_daemon.start()
+        wait_until(lambda: len(traced.configs) == 2)
+        assert traced.configs[1] == traced.configs[0]
