@@ -9,7 +9,7 @@
 #include "pipeline/base/time.h"
 #include "proto/config.pb-c.h"
 
-#define MAX_FILE_SIZE MIB
+#define MAX_FILE_MIB 1
 /* It must fit in one of traced's frames, of 128 KiB. */
 #define MAX_BINARY_SIZE (127 * KIB)
 
@@ -26,10 +26,10 @@ static Config__TraceConfig *unpack(struct bytes file, struct error *error)
 {
 	struct buffer wire = { 0 };
 	Config__TraceConfig *config = NULL;
-	if (bytes_size(file) > MAX_FILE_SIZE) {
+	if (bytes_size(file) > MAX_FILE_MIB * MIB) {
 		error_set(error, -EBADMSG,
-		          "the config is larger than %zu MiB, so it is probably a trace",
-		          MAX_FILE_SIZE / MIB);
+		          "the config is larger than %d MiB, so it is probably a trace",
+		          MAX_FILE_MIB);
 	} else if (bytes_start_with(file, "\xff\xfe") || bytes_start_with(file, "\xfe\xff")) {
 		error_set(error, -EBADMSG,
 		          "the config is UTF-16. Save it as UTF-8, or pipe it through `iconv -f "

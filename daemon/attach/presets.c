@@ -122,24 +122,24 @@ static void write_counters(struct draft *draft, const Consumer__DataSource *sour
 static const struct wanted_source {
 	const char *name;
 	enum preset presets;
+	bool has_vendors;     /* that add a suffix to the name */
 	const char *gives;    /* what is missing without it; NULL if that is not worth a note */
 	const char *settings; /* optional, as is the next */
 	void (*write_settings)(struct draft *draft, const Consumer__DataSource *source);
-	bool has_vendors;
 } wanted_sources[] = {
-	{ "linux.ftrace", ALL_PRESETS, "kernel events", .write_settings = write_ftrace },
-	{ "linux.process_stats", ALL_PRESETS, "process names",
+	{ "linux.ftrace", ALL_PRESETS, .gives = "kernel events", .write_settings = write_ftrace },
+	{ "linux.process_stats", ALL_PRESETS, .gives = "process names",
 	  .settings = "process_stats_config { scan_all_processes_on_start: true "
 	              "record_thread_names: true }" },
 	{ "linux.system_info", ALL_PRESETS, .gives = NULL },
 	/* ftrace reports only changes of frequency, and a steady CPU has none. */
 	{ "linux.sys_stats", PRESET_SCHED | PRESET_GPU,
 	  .settings = "sys_stats_config { cpufreq_period_ms: 1000 gpufreq_period_ms: 1000 }" },
-	{ "gpu.counters", PRESET_GPU, "GPU counters", .write_settings = write_counters,
+	{ "gpu.counters", PRESET_GPU, .gives = "GPU counters", .write_settings = write_counters,
 	  .has_vendors = true },
-	{ "gpu.renderstages", PRESET_GPU, "render stages", .has_vendors = true },
-	{ "gpu.log", PRESET_GPU, "GPU log", .has_vendors = true },
-	{ "vulkan.memory_tracker", PRESET_MEMORY, "Vulkan allocations",
+	{ "gpu.renderstages", PRESET_GPU, .gives = "render stages", .has_vendors = true },
+	{ "gpu.log", PRESET_GPU, .gives = "GPU log", .has_vendors = true },
+	{ "vulkan.memory_tracker", PRESET_MEMORY, .gives = "Vulkan allocations",
 	  .settings = "vulkan_memory_config { track_driver_memory_usage: true "
 	              "track_device_memory_usage: true }" },
 	{ "android.gpu.memory", PRESET_MEMORY, .gives = "initial GPU memory totals" },
