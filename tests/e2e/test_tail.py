@@ -1,6 +1,7 @@
 """`tail`: each row once, closed, whatever order its facts came in. And `export`'s own checks."""
 
 import concurrent.futures
+import itertools
 import random
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from ftrace import bundle, sample, switch, waking
 from harness import TIMEOUT, simulate
 from live import LiveSession
 from rpc import Client
+from wire import message, packet
 
 FOREVER = "1d"
 
@@ -134,6 +136,21 @@ def test_a_slow_subscriber_is_told_what_it_missed(daemon):
     assert tail.rest("ts, dur") == [(10 + count, -1)]
 
 
+def name_cpus_at_once(trace):
+    """Nothing can wait for a CPU that it has not heard of. Before the config, though, the packet
+    would be a trace of its own."""
+    end = 0
+    while end <= trace.index(b"gtrace-sim"):
+        size = 0
+        for shift in itertools.count(0, 7):
+            end += 1
+            size |= (trace[end] & 0x7F) << shift
+            if trace[end] < 0x80:
+                break
+        end += 1 + size
+    return trace[:end] + packet(seq=999, f67=message(f1=[b""] * 8)) + trace[end:]
+
+
 # Without the columns that number threads and tracks, which a late fact may number anew.
 STABLE_COLUMNS = {
     "sched": "id, ts, dur, cpu, end_state, priority",
@@ -148,6 +165,7 @@ STABLE_COLUMNS = {
 @pytest.mark.parametrize("seed, order", [(1, "shuffle"), (2, "stream"), (3, "bycpu")])
 def test_the_rows_of_a_shuffled_stream_are_the_tables(daemon, seed, order):
     trace = simulate("--seed", seed, "--order-seed", seed, "--order", order, "--duration", "1s")
+    trace = name_cpus_at_once(trace)
     cuts = sorted(random.Random(seed).sample(range(len(trace)), 7))
     with concurrent.futures.ThreadPoolExecutor(len(STABLE_COLUMNS)) as pool:
         with LiveSession(daemon) as session:
