@@ -413,17 +413,8 @@ const struct lane_info *reader_lanes(const struct reader *reader, size_t *count)
 
 int64_t reader_earliest_unseen(struct reader *reader, const struct lane_info *info, int64_t seen)
 {
-	if (seen == 0)
-		return info->span.first_ts;
-	struct snapshot *snapshot = seen < info->span.count ? use_snapshot(reader) : NULL;
-	struct key prefix = lane_key(reader->session->id, RECORD_RUN, info->lane);
-	struct record run = { .key = key_with(prefix, (uint64_t)seen - 1, 8) };
-	struct lane_span span;
-	int64_t earliest = INT64_MAX;
-	while (snapshot && txn_next(&snapshot->facts, prefix, &run) &&
-	       bytes_take_copy(&run.value, &span, sizeof(span)))
-		earliest = MIN(earliest, span.first_ts);
-	return earliest;
+	struct snapshot *snapshot = use_snapshot(reader);
+	return snapshot ? snapshot_earliest_unseen(snapshot, info, seen) : INT64_MAX;
 }
 
 int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_id view,

@@ -72,6 +72,21 @@ void snapshot_close(struct snapshot *snapshot)
 	memset(snapshot, 0, sizeof(*snapshot));
 }
 
+int64_t snapshot_earliest_unseen(struct snapshot *snapshot, const struct lane_info *info,
+                                 int64_t seen)
+{
+	if (seen == 0)
+		return info->span.first_ts;
+	struct key prefix = lane_key(snapshot->session, RECORD_RUN, info->lane);
+	struct record run = { .key = key_with(prefix, (uint64_t)seen - 1, 8) };
+	struct lane_span span;
+	int64_t earliest = INT64_MAX;
+	while (seen < info->span.count && txn_next(&snapshot->facts, prefix, &run) &&
+	       bytes_take_copy(&run.value, &span, sizeof(span)))
+		earliest = MIN(earliest, span.first_ts);
+	return earliest;
+}
+
 static const struct text *resolve(void *context, int64_t key, struct pool *pool)
 {
 	struct snapshot *snapshot = context;

@@ -39,4 +39,8 @@ static inline struct txn *snapshot_txn_for(struct snapshot *snapshot, uint32_t l
 	return KIND_BIT(lane_kind(lane)) & DERIVED_KINDS ? &snapshot->derived : &snapshot->facts;
 }
 
+/* The earliest time among a lane's facts after the first `seen` to arrive, or INT64_MAX. */
+int64_t snapshot_earliest_unseen(struct snapshot *snapshot, const struct lane_info *info,
+                                 int64_t seen);
+
 struct resolver snapshot_resolver(struct snapshot *snapshot);

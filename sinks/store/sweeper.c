@@ -54,21 +54,6 @@ static void put_marker(struct sweep *sweep, int64_t until)
 	buffer_done(&marker);
 }
 
-static int64_t earliest_unseen(struct snapshot *snapshot, const struct lane_info *info,
-                               uint64_t seen)
-{
-	if (seen == 0)
-		return info->span.first_ts;
-	int64_t earliest = NOTHING_NEW;
-	struct key prefix = lane_key(snapshot->session, RECORD_RUN, info->lane);
-	struct record run = { .key = key_with(prefix, seen - 1, 8) };
-	struct lane_span span;
-	while ((int64_t)seen < info->span.count && txn_next(&snapshot->facts, prefix, &run) &&
-	       bytes_take_copy(&run.value, &span, sizeof(span)))
-		earliest = MIN(earliest, span.first_ts);
-	return earliest;
-}
-
 static void find_new_facts(struct sweep *sweep)
 {
 	struct snapshot *snapshot = sweep->snapshot;
@@ -90,8 +75,9 @@ static void find_new_facts(struct sweep *sweep)
 		int64_t *earliest = &sweep->earliest_new[lane_kind(info->lane)];
 		/* One less, to tell a fact at the last time there is from none. */
 		if ((int64_t)seen < info->span.count)
-			*earliest = MIN(*earliest, MIN(earliest_unseen(snapshot, info, seen),
-			                               NOTHING_NEW - 1));
+			*earliest = MIN(*earliest,
+			                MIN(snapshot_earliest_unseen(snapshot, info, (int64_t)seen),
+			                    NOTHING_NEW - 1));
 	}
 }
 

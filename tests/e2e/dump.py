@@ -20,7 +20,9 @@ TABLES = [
 
 
 def dump(session):
-    script = "".join(f"SELECT * FROM {table};" for table in TABLES)
+    # The same events may come in more or fewer packets.
+    filters = {"stats": "WHERE name != 'packets_read'"}
+    script = "".join(f"SELECT * FROM {table} {filters.get(table, '')};" for table in TABLES)
     # JSON, since CSV passes on whatever bytes a damaged name holds.
     tables = session.sql(script, "--format", "json").stdout.split("]\n[")
     assert len(tables) == len(TABLES)

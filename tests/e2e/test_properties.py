@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 import ftrace
-from dump import TIME_COLUMNS, assert_same, dump
+from dump import TABLES, TIME_COLUMNS, assert_same, dump
 from harness import TIMEOUT, Session, simulate, wait_until
 from wire import STATE_CLEARED, field, packet, varint
 
