@@ -57,12 +57,10 @@ const struct text *pool_add(struct pool *pool, struct bytes bytes)
 	return add(pool, bytes, hash_bytes(bytes));
 }
 
-const struct text *pool_add_under_hint(struct pool *pool, struct bytes bytes, uint64_t hint)
+void pool_make_hints(struct pool *pool)
 {
 	size_t size = POOL_HINTS * sizeof(*pool->hinted);
-	if (!pool->hinted)
-		pool->hinted = memset(arena_alloc(&pool->arena, size), 0, size);
-	return pool->hinted[hint % POOL_HINTS] = pool_add(pool, bytes);
+	pool->hinted = memset(arena_alloc(&pool->arena, size), 0, size);
 }
 
 const struct text *pool_add_string(struct pool *pool, const char *string)

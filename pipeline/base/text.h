@@ -41,7 +41,10 @@ struct pool {
 	const struct text **slots;
 	size_t n_slots;
 	size_t count;
-	const struct text **hinted; /* POOL_HINTS of them, once pool_add_like() is used */
+	struct short_text {
+		uint64_t words[2];
+		const struct text *text;
+	} * hinted; /* POOL_HINTS of them, once pool_add_like() is used */
 };
 
 #define POOL_HINTS 1024
@@ -55,17 +58,35 @@ const struct text *pool_printf(struct pool *pool, const char *format, ...)
 const struct text *pool_add_decimal(struct pool *pool, int64_t number);
 void pool_done(struct pool *pool);
 
-const struct text *pool_add_under_hint(struct pool *pool, struct bytes bytes, uint64_t hint);
+void pool_make_hints(struct pool *pool);
 
-/* Quicker than pool_add() if the text is mostly the one last added with the same hint, as a
- * thread's name is with its tid. */
-ALWAYS_INLINE const struct text *pool_add_like(struct pool *pool, struct bytes bytes, uint64_t hint)
+ALWAYS_INLINE struct short_text *pool_hints(struct pool *pool)
 {
-	const struct text *last = likely(pool->hinted) ? pool->hinted[hint % POOL_HINTS] : NULL;
-	if (likely(last && last->size == bytes_size(bytes) &&
-	           memcmp(last->data, bytes.at, last->size) == 0))
-		return last;
-	return pool_add_under_hint(pool, bytes, hint);
+	if (unlikely(!pool->hinted))
+		pool_make_hints(pool);
+	return pool->hinted;
+}
+
+/* Quicker than pool_add() if the text is short and mostly the one last added with the same hint, as
+ * a thread's name is with its tid. The bytes up to `limit` can be read. */
+ALWAYS_INLINE const struct text *pool_add_like(struct pool *pool, struct bytes bytes,
+                                               const uint8_t *limit, uint64_t hint)
+{
+	uint64_t words[2];
+	size_t size = bytes_size(bytes);
+	if (unlikely(size >= sizeof(words) || (size_t)(limit - bytes.at) < sizeof(words)))
+		return pool_add(pool, bytes);
+	/* Its bytes, then zeroes, then its size plus one, so that no key is all zeroes. */
+	static const uint8_t ones[32] = { [0 ... 15] = 0xff };
+	uint64_t mask[2];
+	memcpy(words, bytes.at, sizeof(words));
+	memcpy(mask, ones + sizeof(words) - size, sizeof(mask));
+	uint64_t low = words[0] & mask[0];
+	uint64_t high = (words[1] & mask[1]) | (uint64_t)(size + 1) << 56;
+	struct short_text *last = &pool_hints(pool)[hint % POOL_HINTS];
+	if (unlikely((last->words[0] ^ low) | (last->words[1] ^ high)))
+		*last = (struct short_text){ { low, high }, pool_add(pool, bytes) };
+	return last->text;
 }
 
 static inline size_t pool_size(const struct pool *pool)

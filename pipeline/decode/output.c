@@ -70,7 +70,8 @@ static void move_to_batch(struct lane *lane, struct batch *batch)
 		output->earliest_ts = MIN(output->earliest_ts, chunk->rows->integer);
 		output->latest_ts = MAX(output->latest_ts, (lane->next - lane->width)->integer);
 	}
-	lane->usual_rows = chunk->count;
+	lane->usual_rows =
+		MAX(chunk->count + chunk->count / 8, lane->usual_rows - lane->usual_rows / 4);
 	lane->rows = lane->next = lane->end = NULL;
 	lane->pool = (struct pool){ 0 };
 }

@@ -12,7 +12,7 @@ struct lane {
 	size_t width;    /* cells in a fact */
 	int64_t ordinal; /* of the next fact */
 	union cell *rows, *next, *end;
-	size_t usual_rows; /* how many the last chunk had */
+	size_t usual_rows; /* what its recent chunks have needed */
 	struct pool pool;  /* every text in a fact must come from here */
 };
 

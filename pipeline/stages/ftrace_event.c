@@ -55,7 +55,7 @@ ALWAYS_INLINE const struct text *name_at(struct event *event, unsigned number, i
 	if (!flat_has_bytes(&event->payload, number))
 		return NULL;
 	return pool_add_like(&event->lane->pool, flat_bytes(&event->payload, number),
-	                     (uint64_t)tid);
+	                     event->bundle->end, (uint64_t)tid);
 }
 
 static void read_switch(struct event *event)

@@ -291,7 +291,8 @@ static void apply_emitted(struct fold *fold, struct tasks *tasks, uint32_t lane,
 			tasks_bind(tasks, machine, fact->emitter, fact->tid);
 		break;
 	case FTRACE_NAME_PROCESS:
-		tasks_process(tasks, machine, fact->tid);
+		if (emitter->upid == NO_UPID || emitter->pid != fact->tid)
+			tasks_process(tasks, machine, fact->tid);
 		break;
 	case FTRACE_GPU_MEMORY:
 		/* The kernel reports a process's memory once more after it has gone. */

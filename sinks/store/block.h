@@ -3,7 +3,7 @@
  *   block:      | rows, varint | columns, varint | each column, sized |
  *   PLAIN:      | numbers |
  *   DELTA:      | the first value, zigzag varint | 1 if zigzagged, else 0 | numbers: the steps |
- *   DICTIONARY: | count, varint | numbers: a symbol for each row, unless count is 1 | values |
+ *   DICTIONARY: | count, varint | unless it is 1: is_relative, varint; numbers: symbols | values |
  *   JOINT:      | values |
  *   values:     | numbers |, or for texts | numbers: 0 for NULL, else size + 1 | packed bytes |
  *
@@ -41,6 +41,8 @@ bool block_open(struct block_reader *reader, struct packer *packer, const struct
                 const struct resolver *resolver);
 /* Returns how many rows it wrote. */
 size_t block_read(struct block_reader *reader, union cell *rows, size_t limit);
+/* Steps over whole runs of rows whose first column, which must be DELTA, stays below `value`. */
+void block_skip_below(struct block_reader *reader, int64_t value);
 void block_reader_done(struct block_reader *reader);
 
 /* Any number of rows, as a run of sized blocks. */

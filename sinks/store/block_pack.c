@@ -68,8 +68,7 @@ ALWAYS_INLINE bool is_entry(const union cell *entry, const union cell *cells, si
 	return difference == 0;
 }
 
-/* Fills in the entries and the symbols. Symbols are as good as random, so this avoids branching on
- * them. */
+/* Fills in the entries, and as each row's symbol the number of its own. */
 ALWAYS_INLINE void build_dictionary(struct packing *packing, size_t column, size_t entry_width)
 {
 	uint16_t *restrict slots = packing->slots;
@@ -80,7 +79,7 @@ ALWAYS_INLINE void build_dictionary(struct packing *packing, size_t column, size
 	size_t mask = ((size_t)1 << packing->slot_bits) - 1;
 	unsigned shift = 64 - packing->slot_bits;
 	unsigned n_entries = 0;
-	unsigned previous = 0;
+
 	memset(slots, 0, (mask + 1) * sizeof(*slots));
 	for (uint16_t *symbol = symbols, *end = symbols + packing->count; symbol < end;
 	     symbol++, cells += width) {
@@ -92,18 +91,30 @@ ALWAYS_INLINE void build_dictionary(struct packing *packing, size_t column, size
 		while (slots[slot] && unlikely(!is_entry(entries + (slots[slot] - 1) * entry_width,
 		                                         cells, entry_width)))
 			slot = (slot + 1) & mask;
-		if (likely(slots[slot])) {
-			*symbol = (uint16_t)((slots[slot] - 1 + FIRST_INDEX_SYMBOL) &
-			                     -(slots[slot] != previous));
-		} else {
+		if (unlikely(!slots[slot])) {
 			memcpy(entries + n_entries * entry_width, cells,
 			       entry_width * sizeof(*cells));
 			slots[slot] = (uint16_t)++n_entries;
-			*symbol = SYMBOL_NEW;
 		}
-		previous = slots[slot];
+		*symbol = slots[slot] - 1;
 	}
 	packing->n_entries = n_entries;
+}
+
+/* Symbols are as good as random, so this avoids branching on them. */
+static void make_relative(uint16_t *symbols, size_t count)
+{
+	unsigned n_seen = 0;
+	unsigned previous = UINT16_MAX;
+	for (size_t i = 0; i < count; i++) {
+		unsigned entry = symbols[i];
+		unsigned is_new = entry == n_seen;
+		unsigned is_stated = -(unsigned)(!is_new & (entry != previous));
+		symbols[i] = (uint16_t)(((entry + FIRST_INDEX_SYMBOL) & is_stated) |
+		                        is_new * SYMBOL_NEW);
+		n_seen += is_new;
+		previous = entry;
+	}
 }
 
 static bool is_constant(const struct packing *packing, size_t column)
@@ -136,8 +147,15 @@ static void pack_symbols_of(struct packing *packing, const struct shape *shape, 
 	else
 		build_dictionary(packing, column, width);
 	buffer_put_varint(&packing->column, packing->n_entries);
-	if (packing->n_entries > 1)
-		pack_symbols(packing->packer, packing->symbols, packing->count, &packing->column);
+	if (packing->n_entries == 1)
+		return;
+	/* Relative symbols are slower to read, and gain little on noise with few new entries. */
+	bool is_relative =
+		!packing->packer->expects_noise || packing->n_entries > packing->count / 4;
+	if (is_relative)
+		make_relative(packing->symbols, packing->count);
+	buffer_put_varint(&packing->column, is_relative);
+	pack_symbols(packing->packer, packing->symbols, packing->count, &packing->column);
 }
 
 /* Packs the first column of the entries, and leaves the next one first. */

@@ -75,8 +75,10 @@ static bool open_symbols(const struct opening *opening, struct bytes *packed,
                          struct column_reader *column)
 {
 	size_t n_rows = opening->reader->n_rows;
+	uint64_t is_relative;
 	struct planes planes;
-	if (!unpack_planes(opening->packer, packed, n_rows, &opening->packer->scratch, &planes) ||
+	if (!bytes_take_varint(packed, &is_relative) ||
+	    !unpack_planes(opening->packer, packed, n_rows, &opening->packer->scratch, &planes) ||
 	    planes.width < 1 || planes.width > 2)
 		return false;
 	uint16_t *restrict indexes =
@@ -89,7 +91,7 @@ static bool open_symbols(const struct opening *opening, struct bytes *packed,
 	/* Symbols are as good as random, so this chooses without branching. */
 	unsigned n_new = 0;
 	unsigned index = 0;
-	for (size_t i = 0; i < n_rows; i++) {
+	for (size_t i = 0; is_relative && i < n_rows; i++) {
 		unsigned symbol = indexes[i];
 		unsigned is_new = symbol == SYMBOL_NEW;
 		n_new += is_new;
@@ -169,32 +171,66 @@ bool block_open(struct block_reader *reader, struct packer *packer, const struct
 	return sound;
 }
 
+static void read_steps(const struct column_reader *column, size_t from, size_t count,
+                       int64_t *steps)
+{
+	/* The first row has no step. */
+	size_t skipped = from == 0;
+	steps[0] = 0;
+	planes_read(&column->planes, from + skipped - 1, count - skipped, steps + skipped);
+	for (size_t i = 0; column->is_zigzagged && i < count; i++)
+		steps[i] = unzigzag((uint64_t)steps[i]);
+}
+
 static void read_column(struct column_reader *column, size_t from, size_t count,
                         union cell *restrict cells, size_t width)
 {
 	int64_t numbers[STEP];
+	const union cell *restrict values = column->values;
 	if (column->coding == DICTIONARY && column->indexes) {
+		const uint16_t *restrict indexes = column->indexes + from;
+#pragma GCC unroll 4
 		for (size_t i = 0; i < count; i++)
-			cells[i * width] = column->values[column->indexes[from + i]];
+			cells[i * width] = values[indexes[i]];
 	} else if (column->coding == DICTIONARY) {
 		for (size_t i = 0; i < count; i++)
-			cells[i * width] = column->values[0];
+			cells[i * width] = values[0];
 	} else if (column->coding == PLAIN) {
 		planes_read(&column->planes, from, count, numbers);
 		for (size_t i = 0; i < count; i++)
 			cells[i * width].integer = numbers[i];
 	} else {
-		/* The first row has no step. */
-		size_t skipped = from == 0;
-		numbers[0] = 0;
-		planes_read(&column->planes, from + skipped - 1, count - skipped,
-		            numbers + skipped);
-		for (size_t i = 0; column->is_zigzagged && i < count; i++)
-			numbers[i] = unzigzag((uint64_t)numbers[i]);
+		read_steps(column, from, count, numbers);
 		int64_t value = column->previous;
+#pragma GCC unroll 4
 		for (size_t i = 0; i < count; i++)
 			cells[i * width].integer = value = wrapping_add(value, numbers[i]);
 		column->previous = value;
+	}
+}
+
+/* A DELTA column's value after STEP more rows. */
+static int64_t value_after_step(const struct column_reader *column, size_t from)
+{
+	int64_t steps[STEP];
+	read_steps(column, from, STEP, steps);
+	int64_t value = column->previous;
+	for (size_t i = 0; i < STEP; i++)
+		value = wrapping_add(value, steps[i]);
+	return value;
+}
+
+void block_skip_below(struct block_reader *reader, int64_t value)
+{
+	for (; reader->n_rows - reader->next_row >= STEP; reader->next_row += STEP) {
+		int64_t reached = value_after_step(reader->columns, reader->next_row);
+		if (reached >= value)
+			return;
+		reader->columns->previous = reached;
+		for (size_t i = 1; i < reader->n_columns; i++)
+			if (reader->columns[i].coding == DELTA)
+				reader->columns[i].previous =
+					value_after_step(&reader->columns[i], reader->next_row);
 	}
 }
 

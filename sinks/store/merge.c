@@ -56,6 +56,7 @@ static void open_block(struct merge *merge, struct lane_cursor *cursor)
 	                blocks->next.value,
 	                merge->request.pool ? merge->request.pool : &blocks->pool, &resolver))
 		txn_damaged(&merge->snapshot->facts, "a block");
+	block_skip_below(&blocks->reader, merge->request.after.ts);
 }
 
 /* Takes one step towards the cursor's next fact. */

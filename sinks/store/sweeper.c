@@ -233,7 +233,6 @@ static void run(struct sweep *sweep)
 	put_marker(sweep, sweep->until);
 	send_edits(sweep);
 	buffer_done(&sweep->edits);
-	channel_commit_soon(&sweep->session->sweeps);
 }
 
 /* Starts from what is on disk, whatever became of the last sweep. Needs the sweep lock. */
@@ -287,7 +286,8 @@ static bool is_worth_sweeping(struct sweep *sweep, int64_t wasted)
 	return sweep->until > sweep->swept_until || sweep->swept_until == THE_END || wasted > 0;
 }
 
-/* A failure here is met again, and reported, by the next query. */
+/* Its edits wait for the next commit, whoever asks for that. A failure is met again, and reported,
+ * by the next query. */
 static void sweep_behind_source(struct session *session, int64_t settled_ts)
 {
 	struct error error = { 0 };
@@ -325,6 +325,7 @@ void *sweep_in_background(void *argument)
 		if (!settled_ts)
 			continue;
 		session_retain(session);
+
 		pthread_mutex_unlock(&store->lock);
 		sweep_behind_source(session, settled_ts);
 		session_release(session);

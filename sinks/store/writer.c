@@ -289,6 +289,16 @@ static void submit(struct channel *channel, struct job job)
 	pthread_mutex_unlock(&writer->lock);
 }
 
+static void channel_commit_soon(struct channel *channel)
+{
+	struct writer *writer = lock_writer(channel);
+	if (channel->last_job > writer->commit_wanted) {
+		writer->commit_wanted = channel->last_job;
+		pthread_cond_signal(&writer->has_work);
+	}
+	pthread_mutex_unlock(&writer->lock);
+}
+
 void channel_write_batch(struct channel *channel, struct batch *batch)
 {
 	bool drains = batch->drains;
@@ -306,16 +316,6 @@ void channel_write_edits(struct channel *channel, struct buffer *edits)
 void channel_erase_some(struct channel *channel)
 {
 	submit(channel, (struct job){ .erases = true });
-}
-
-void channel_commit_soon(struct channel *channel)
-{
-	struct writer *writer = lock_writer(channel);
-	if (channel->last_job > writer->commit_wanted) {
-		writer->commit_wanted = channel->last_job;
-		pthread_cond_signal(&writer->has_work);
-	}
-	pthread_mutex_unlock(&writer->lock);
 }
 
 int channel_sync(struct channel *channel, struct error *error)

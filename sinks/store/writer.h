@@ -26,7 +26,6 @@ void channel_write_edits(struct channel *channel, struct buffer *edits);
 /* Deletes a bounded part of the session, and with the last part sets its is_erased. */
 void channel_erase_some(struct channel *channel);
 
-void channel_commit_soon(struct channel *channel);
 /* Waits until the channel's writes are on disk, or have failed. */
 int channel_sync(struct channel *channel, struct error *error);
 /* Reports a failure without waiting. */
