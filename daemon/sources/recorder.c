@@ -7,8 +7,8 @@
 /* Buffered facts share one budget, of which a lone source needs only part. */
 #define SHARED_BUDGET (96 * MIB)
 #define MOST_BUDGET (24 * MIB)
-#define LEAST_BETWEEN_DRAINS (4 * MIB)
-#define MOST_BETWEEN_DRAINS (16 * MIB)
+#define LEAST_BETWEEN_DRAINS (8 * MIB)
+#define MOST_BETWEEN_DRAINS (24 * MIB)
 
 /* The session goes live under the lock, so that whoever finds it live finds its source too. */
 static void begin_session(struct recorder *recorder, struct session_record record, bool may_rename,
@@ -94,7 +94,7 @@ static struct allowance allowance(struct sink *sink)
 	const struct recorder *recorder = CONTAINER_OF(sink, struct recorder, sink);
 	int64_t total = recorder->entry->status.total_bytes;
 	int64_t limit =
-		total == NULL_INT ? (int64_t)MOST_BETWEEN_DRAINS / 2 : (total - recorder->fed) / 4;
+		total == NULL_INT ? (int64_t)MOST_BETWEEN_DRAINS / 2 : (total - recorder->fed) / 3;
 	size_t input = (size_t)MAX(MIN(limit, recorder->fed), 0);
 	return (struct allowance){ MIN(SHARED_BUDGET / recorder->sources->count, MOST_BUDGET),
 		                   MIN(MAX(input, LEAST_BETWEEN_DRAINS), MOST_BETWEEN_DRAINS) };

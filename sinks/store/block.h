@@ -8,8 +8,8 @@
  *   values:     | numbers |, or for texts | numbers: 0 for NULL, else size + 1 | packed bytes |
  *
  * A dictionary's entries are the distinct combinations of its column and the JOINT ones after it,
- * in order of first use. Symbol 0 repeats the row before, 1 is the next new entry, and n is entry n
- * - 2.
+ * in order of first use. A row's symbol is the number of its entry, unless they are relative: then
+ * 0 repeats the row before, 1 is the next new entry, and n is entry n - 2.
  */
 #pragma once
 
