@@ -77,8 +77,8 @@ static void examine_submits(struct reader *reader, struct findings *findings)
 	struct finding finding = {
 		SEVERITY_WARNING, "stages_without_submits", count_facts(reader, FACT_RENDER_STAGE),
 		.remedy = "Submits come from the GPU vendor's Vulkan layer or driver: turn it on "
-		          "for each app, and give its data source a place in data_sources and a "
-		          "target_buffer that does not overflow. OpenGL work has no submits."
+			  "for each app, and give its data source a place in data_sources and a "
+			  "target_buffer that does not overflow. OpenGL work has no submits."
 	};
 	if (finding.count > 0 && count_facts(reader, FACT_SUBMIT) == 0) {
 		findings_add(findings, finding,

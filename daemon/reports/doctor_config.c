@@ -105,9 +105,9 @@ static void examine_silence(struct reader *reader, struct findings *findings)
 	struct finding finding = {
 		SEVERITY_WARNING, "data_source_silent", 0,
 		.remedy = "traced accepts any data_sources.config.name in silence: compare it with "
-		          "`perfetto --query` on the device, vendor suffix included. A GPU source "
-		          "also needs its producer running and an app that draws, and gpu.counters "
-		          "needs gpu_counter_config.counter_ids."
+			  "`perfetto --query` on the device, vendor suffix included. A GPU source "
+			  "also needs its producer running and an app that draws, and gpu.counters "
+			  "needs gpu_counter_config.counter_ids."
 	};
 	struct buffer names = { 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(data_sources); i++) {
@@ -154,14 +154,14 @@ void examine_config(struct reader *reader, struct findings *findings)
 				.remedy =
 					"Add sched/sched_waking to ftrace_config.ftrace_events." },
 			"The config records context switches but not wakings, so a thread's wait "
-		        "for a CPU counts as sleep.");
+			"for a CPU counts as sleep.");
 	if (!config_has(reader, "config_data_source", names_source, "linux.process_stats"))
 		findings_add(
 			findings,
 			(struct finding){
 				SEVERITY_WARNING, "process_stats_missing", NULL_INT,
 				.remedy = "Add linux.process_stats to data_sources, with "
-		                          "process_stats_config.scan_all_processes_on_start." },
+					  "process_stats_config.scan_all_processes_on_start." },
 			"The config records context switches but not processes, so most threads "
-		        "have no process.");
+			"have no process.");
 }

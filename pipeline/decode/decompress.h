@@ -3,11 +3,7 @@
 
 #include "pipeline/base/bytes.h"
 
-enum codec {
-	CODEC_NONE,
-	CODEC_DEFLATE,
-	CODEC_ZSTD
-};
+enum codec { CODEC_NONE, CODEC_DEFLATE, CODEC_ZSTD };
 
 #define CODEC_MAGIC_SIZE 4
 

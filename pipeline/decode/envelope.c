@@ -1,9 +1,6 @@
 #include "pipeline/decode/envelope.h"
 
-enum {
-	FLAG_STATE_CLEARED = 1,
-	FLAG_NEEDS_STATE = 2
-};
+enum { FLAG_STATE_CLEARED = 1, FLAG_NEEDS_STATE = 2 };
 
 static inline void read_number(struct envelope *envelope, uint32_t field, uint64_t value)
 {

@@ -13,19 +13,9 @@
 static const uint8_t sync_marker[] = { 0x82, 0x47, 0x7a, 0x76, 0xb2, 0x8d, 0x42, 0xba,
 	                               0x81, 0xdc, 0x33, 0x32, 0x6d, 0x57, 0xa0, 0x79 };
 
-enum answer {
-	NO,
-	YES,
-	NEED_MORE
-};
+enum answer { NO, YES, NEED_MORE };
 
-enum record_state {
-	RECORD_SOUND,
-	RECORD_CUT,
-	RECORD_MALFORMED,
-	RECORD_TOO_LARGE,
-	RECORD_NONE
-};
+enum record_state { RECORD_SOUND, RECORD_CUT, RECORD_MALFORMED, RECORD_TOO_LARGE, RECORD_NONE };
 
 /* One run of the framer over the bytes at hand. */
 struct scan {

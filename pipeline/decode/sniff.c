@@ -90,9 +90,7 @@ const char *sniff_other_format(struct bytes start)
 	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++)
 		if (bytes_start_with(start, signatures[i].prefix))
 			return signatures[i].verdict;
-	enum {
-		TAR_MAGIC_OFFSET = 257
-	};
+	enum { TAR_MAGIC_OFFSET = 257 };
 	struct bytes header;
 	if (bytes_take(&start, TAR_MAGIC_OFFSET, &header) && bytes_start_with(start, "ustar"))
 		return "this is a tar archive; unpack it first";

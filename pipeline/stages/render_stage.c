@@ -8,15 +8,8 @@
 #include "pipeline/stages/stages.h"
 
 /* The parts of a queue or stage, and of a context. */
-enum {
-	PART_NAME,
-	PART_DESCRIPTION,
-	PART_ARGS
-};
-enum {
-	PART_PID,
-	PART_API
-};
+enum { PART_NAME, PART_DESCRIPTION, PART_ARGS };
+enum { PART_PID, PART_API };
 
 static void compile_queue_or_stage(struct packet *packet, const void *message, struct name *name,
                                    struct pool *pool)

@@ -3,11 +3,7 @@
 
 #include "pipeline/views/tracks.h"
 
-enum {
-	LEDGER_ALLOCATIONS = FIRST_OWN_LEDGER,
-	LEDGER_DEVICES,
-	LEDGER_DEVICE_SHARES
-};
+enum { LEDGER_ALLOCATIONS = FIRST_OWN_LEDGER, LEDGER_DEVICES, LEDGER_DEVICE_SHARES };
 
 extern const struct shape allocation_shape, device_shape, device_share_shape;
 

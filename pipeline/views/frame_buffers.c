@@ -4,26 +4,9 @@
 
 #include "pipeline/views/frames.h"
 
-enum buffer_event {
-	DEQUEUE = 1,
-	QUEUE = 2,
-	ACQUIRE = 4,
-	LATCH = 5,
-	PRESENT = 8
-};
-enum buffer_phase {
-	IDLE,
-	DEQUEUED,
-	QUEUED,
-	LATCHED
-};
-enum buffer_track {
-	EVENTS_TRACK,
-	APP_TRACK,
-	GPU_TRACK,
-	SF_TRACK,
-	DISPLAY_TRACK
-};
+enum buffer_event { DEQUEUE = 1, QUEUE = 2, ACQUIRE = 4, LATCH = 5, PRESENT = 8 };
+enum buffer_phase { IDLE, DEQUEUED, QUEUED, LATCHED };
+enum buffer_track { EVENTS_TRACK, APP_TRACK, GPU_TRACK, SF_TRACK, DISPLAY_TRACK };
 
 /* Each time comes with the frame that it belongs to. Rows and frames are stored plus one, so that
  * a new entry has neither. An open phase began at the event that it is named after. */

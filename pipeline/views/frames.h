@@ -3,11 +3,7 @@
 
 #include "pipeline/views/tracks.h"
 
-enum {
-	LEDGER_BUFFERS = FIRST_OWN_LEDGER,
-	LEDGER_OPEN_FRAMES,
-	LEDGER_EXPECTED_TOKENS
-};
+enum { LEDGER_BUFFERS = FIRST_OWN_LEDGER, LEDGER_OPEN_FRAMES, LEDGER_EXPECTED_TOKENS };
 
 extern const struct shape buffer_state_shape, open_frame_shape, expected_token_shape;
 
