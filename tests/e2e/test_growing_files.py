@@ -77,7 +77,8 @@ def test_follow_reads_a_file_as_it_grows_until_ctrl_c(daemon, tmp_path):
     assert session.column(VALUES) == [1, 2]
     process.send_signal(signal.SIGINT)
     row = json.loads(process.communicate(timeout=TIMEOUT)[0])
-    assert (process.returncode, row["state"], row["packets"], row["losses"]) == (0, "complete", 2, 0)
+    assert process.returncode == 0
+    assert (row["state"], row["packets"], row["losses"]) == ("complete", 2, 0)
 
 
 @pytest.mark.parametrize("ending, note", [
