@@ -23,7 +23,7 @@ link    = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(1)) -l
 SCHEMAS   := $(wildcard proto/*.proto)
 GENERATED := $(SCHEMAS:%.proto=$(BUILD)/gen/%.pb-c.c)
 
-SHARED_OBJECTS := $(call objects,proto/*.c pipeline/base/error.c pipeline/base/memory.c)
+SHARED_OBJECTS := $(call objects,proto/*.c $(addprefix pipeline/base/,error.c folders.c memory.c))
 DAEMON_OBJECTS := $(sort $(SHARED_OBJECTS) $(GENERATED:.c=.o) \
 	$(call objects,pipeline/*/*.c sinks/*/*.c daemon/*.c daemon/*/*.c))
 CTL_OBJECTS    := $(SHARED_OBJECTS) $(call objects,ctl/*.c)

@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "ctl/failure.h"
 #include "ctl/output.h"
+#include "pipeline/base/folders.h"
 #include "proto/control.h"
 
 #define HISTORY_ENTRIES 1000
@@ -64,16 +64,6 @@ static unsigned char complete_cb(EditLine *editline, int key)
 static void interrupt_cb(int signal_number)
 {
 	(void)signal_number;
-}
-
-/* A failure shows when the file is written. */
-static void make_parent_folders(char *path)
-{
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
 }
 
 static void load_history(struct editor *editor)

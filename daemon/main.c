@@ -11,19 +11,8 @@
 #include "daemon/options.h"
 #include "daemon/sources/listener.h"
 #include "daemon/sources/watcher.h"
+#include "pipeline/base/folders.h"
 #include "pipeline/base/time.h"
-
-/* Makes each folder on the way to the path. What goes wrong shows when the path is used. */
-static void make_parents(const char *path)
-{
-	char *copy = xasprintf("%s", path);
-	for (char *slash = copy; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(copy, 0777);
-		*slash = '/';
-	}
-	free(copy);
-}
 
 struct daemon {
 	struct service service;
@@ -61,7 +50,7 @@ static int start(struct daemon *daemon, uv_loop_t *loop, const struct options *o
 		service->attachments =
 			attachments_start(&service->sources, options->targets, options->n_targets,
 		                          options->keeps_raw, error);
-	make_parents(options->socket);
+	make_parent_folders(options->socket);
 	return error->code < 0
 	               ? error->code
 	               : server_start(&daemon->server, loop, service, options->socket, error);
@@ -105,7 +94,7 @@ static int serve(struct store *store, const struct options *options)
 static int run(const struct options *options)
 {
 	struct error error = { 0 };
-	make_parents(options->store);
+	make_parent_folders(options->store);
 	if (mkdir(options->store, 0777) < 0 && errno != EEXIST)
 		error_set(&error, -errno, "cannot create the store: %s", strerror(errno));
 	struct store *store = error.code == 0 ? store_open(options->store, &error) : NULL;

@@ -5,11 +5,6 @@
 
 #include "pipeline/base/text.h"
 
-static inline struct bytes string_bytes(const char *string)
-{
-	return bytes_of(string, strlen(string));
-}
-
 /* Gives it without its line feed. */
 static inline bool bytes_take_line(struct bytes *lines, struct bytes *line)
 {

@@ -54,9 +54,8 @@ int address_parse(const char *text, struct address *address, struct error *error
 	const char *colon = is_tcp ? strrchr(host, ':') : NULL;
 	const char *port = colon ? colon + 1 : host;
 	uint64_t number;
-	if (strlen(port) > strlen("65535") ||
-	    !bytes_parse_integer(bytes_of(port, strlen(port)), &number) || number == 0 ||
-	    number > UINT16_MAX)
+	if (strlen(port) > strlen("65535") || !bytes_parse_integer(string_bytes(port), &number) ||
+	    number == 0 || number > UINT16_MAX)
 		return error_set(error, -EINVAL,
 		                 "'%s' is not unix:PATH, tcp:HOST:PORT or a port from 1 to 65535",
 		                 text);

@@ -74,8 +74,7 @@ static void describe(const struct listener *listener, struct connection *connect
 	}
 	const char *path = strchrnul(listener->text, ':');
 	path += strspn(path, ":@");
-	session->name =
-		pool_add(&connection->pool, session_name_from_path(bytes_of(path, strlen(path))));
+	session->name = pool_add(&connection->pool, session_name_from_path(string_bytes(path)));
 	session->origin = pool_add_string(&connection->pool, listener->text);
 }
 

@@ -105,8 +105,7 @@ void read_watched_file(struct workers *workers, struct watched_file *file, int f
 	struct error error = { 0 };
 	struct source_result result = { 0 };
 	struct source_request request = workers_request(workers, fd);
-	request.session.name =
-		pool_add(&pool, session_name_from_path(bytes_of(path, strlen(path))));
+	request.session.name = pool_add(&pool, session_name_from_path(string_bytes(path)));
 	request.session.origin = pool_add_string(&pool, path);
 	request.session.source_key = file->identity;
 	request.resumed = find_session(store, &reading);

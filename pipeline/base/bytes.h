@@ -32,6 +32,11 @@ static inline struct bytes bytes_of(const void *data, size_t size)
 	return (struct bytes){ start, start + size };
 }
 
+static inline struct bytes string_bytes(const char *string)
+{
+	return bytes_of(string, strlen(string));
+}
+
 static inline size_t bytes_size(struct bytes bytes)
 {
 	return (size_t)(bytes.end - bytes.at);

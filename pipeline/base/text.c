@@ -65,7 +65,7 @@ void pool_make_hints(struct pool *pool)
 
 const struct text *pool_add_string(struct pool *pool, const char *string)
 {
-	return string ? pool_add(pool, bytes_of(string, strlen(string))) : NULL;
+	return string ? pool_add(pool, string_bytes(string)) : NULL;
 }
 
 const struct text *pool_add_text(struct pool *pool, const struct text *text)

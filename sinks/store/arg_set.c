@@ -49,7 +49,7 @@ static void put(struct arg_set *set, struct map *places, const struct arg *arg)
 
 static struct arg arg_of_cell(const struct column *column, union cell cell)
 {
-	struct arg arg = { .key = bytes_of(column->arg, strlen(column->arg)) };
+	struct arg arg = { .key = string_bytes(column->arg) };
 	if (column->type == TYPE_TEXT) {
 		arg.type = ARG_STRING;
 		arg.string = text_bytes(cell.text);
