@@ -6,8 +6,8 @@ PYTHON  ?= /usr/bin/python3
 JOBS    ?= $(shell nproc)
 CFLAGS  ?= -O3 -g -flto=auto
 
-DAEMON_PACKAGES := libuv libprotobuf-c lmdb msgpack sqlite3 libzstd zlib libxxhash
-CTL_PACKAGES    := msgpack libedit
+DAEMON_PACKAGES := libuv libprotobuf-c lmdb msgpack sqlite3 libzstd zlib libxxhash libcurl libsystemd
+CTL_PACKAGES    := msgpack libedit ncursesw
 SIM_PACKAGES    := libzstd zlib
 
 WARNINGS    := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
@@ -23,10 +23,10 @@ link    = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(1)) -l
 SCHEMAS   := $(wildcard proto/*.proto)
 GENERATED := $(SCHEMAS:%.proto=$(BUILD)/gen/%.pb-c.c)
 
-SHARED_OBJECTS := $(call objects,proto/*.c $(addprefix pipeline/base/,error.c folders.c memory.c))
+SHARED_OBJECTS := $(call objects,proto/*.c $(addprefix pipeline/base/,error.c folders.c memory.c quantity.c))
 DAEMON_OBJECTS := $(sort $(SHARED_OBJECTS) $(GENERATED:.c=.o) \
 	$(call objects,pipeline/*/*.c sinks/*/*.c daemon/*.c daemon/*/*.c))
-CTL_OBJECTS    := $(SHARED_OBJECTS) $(call objects,ctl/*.c)
+CTL_OBJECTS    := $(SHARED_OBJECTS) $(call objects,ctl/*.c ctl/*/*.c)
 SIM_OBJECTS    := $(call objects,tests/sim/*.c)
 
 .PHONY: all tools demo test test-sanitized bench lint tidy format clean
@@ -94,5 +94,8 @@ format:
 
 clean:
 	rm -rf $(BUILD)
+
+# Rules that belong to one folder.
+include $(wildcard ctl/*/*.mk tests/*/*.mk)
 
 -include $(DAEMON_OBJECTS:.o=.d) $(CTL_OBJECTS:.o=.d) $(SIM_OBJECTS:.o=.d)

@@ -63,10 +63,18 @@ static void print_finding(struct table *table, const msgpack_object *cells)
 	print_paragraph(table, "Remedy: ", &cells[REMEDY]);
 }
 
-int command_doctor(const struct arguments *arguments, struct error *error)
+static int run_doctor(const struct arguments *arguments, struct error *error)
 {
 	static const struct format paragraphs = { .name = "paragraphs", .row = print_finding };
 	struct request request = { .format = arguments->format == &format_table ? &paragraphs
 		                                                                : NULL };
 	return command_call(arguments, &request, error);
 }
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.synopsis = "",
+	.summary = "Say what is wrong with a recording and how to mend it",
+	.examples = "gtracectl doctor --session nightly",
+	.run = run_doctor,
+};

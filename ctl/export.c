@@ -7,6 +7,10 @@
 #include "ctl/failure.h"
 #include "ctl/output.h"
 
+static const struct option_spec option_raw = { "raw",
+	                                       .help = "Write the bytes that --keep-raw kept",
+	                                       .param = "raw" };
+
 /* A failure ends the process, as in output_flush(), and so cancels the request. */
 static void write_cell(struct table *table, const msgpack_object *cells)
 {
@@ -38,20 +42,31 @@ static int export_to(const struct arguments *arguments, struct destination *dest
 	return r < 0 ? r : destination_commit(destination, error);
 }
 
-int command_export(const struct arguments *arguments, struct error *error)
+static int run_export(const struct arguments *arguments, struct error *error)
 {
-	if (!arguments->values[OPTION_RAW])
+	if (!option_value(arguments, &option_raw))
 		return error_set(error, FAILURE_USAGE,
 		                 "'export' needs --raw: it gives back the bytes of a session that "
 		                 "was stored with --keep-raw");
-	if (!arguments->values[OPTION_OUTPUT])
+	if (!option_value(arguments, &option_output))
 		return error_set(
 			error, FAILURE_USAGE,
 			"Name the file to write with -o FILE, or standard output with -o -");
 	struct destination destination;
-	int r = destination_open(&destination, arguments->values[OPTION_OUTPUT], error);
+	int r = destination_open(&destination, option_value(arguments, &option_output), error);
 	if (r == 0)
 		r = export_to(arguments, &destination, error);
 	destination_done(&destination);
 	return r;
 }
+
+const struct command export_command = {
+	.name = "export",
+	.synopsis = "--raw -o FILE|-",
+	.summary = "Write a session's trace back out",
+	.details = "The session must have been stored with --keep-raw. FILE is replaced only\n"
+		   "once the whole trace is written.",
+	.examples = "gtracectl export --raw -o game.pftrace",
+	.options = OPTIONS(&option_raw, &option_output),
+	.run = run_export,
+};

@@ -15,14 +15,12 @@ void help_print_entry(const char *term, const char *argument, const char *explan
 	free(left);
 }
 
-static void print_options(const char *heading, uint64_t options)
+static void print_options(const char *heading, const struct option_spec *const *options)
 {
 	if (options)
 		buffer_printf(output_buffer(), "\n%s:\n", heading);
-	for (enum option_id id = 0; id < N_OPTIONS; id++) {
-		const struct option_spec *spec = &option_specs[id];
-		if (!(options >> id & 1))
-			continue;
+	for (; options && *options; options++) {
+		const struct option_spec *spec = *options;
 		char *term = spec->letter ? xasprintf("-%c, --%s", spec->letter, spec->name)
 		                          : xasprintf("--%s", spec->name);
 		help_print_entry(term, spec->value, spec->help);
@@ -35,8 +33,8 @@ static void print_overview(void)
 	text_append(output_buffer(), "Usage: gtracectl [OPTION]... COMMAND [ARGUMENT]...\n\n"
 	                             "Stores Perfetto traces in gtraced and queries them.\n\n"
 	                             "Commands:\n");
-	for (const struct command *command = commands; command->name; command++)
-		help_print_entry(command->name, command->synopsis, command->summary);
+	for (const struct command *const *command = commands; *command; command++)
+		help_print_entry((*command)->name, (*command)->synopsis, (*command)->summary);
 }
 
 static void print_command(const struct command *command)
@@ -55,10 +53,10 @@ void help_print(const struct command *command)
 		print_command(command);
 	else
 		print_overview();
-	print_options("Common options", COMMON_OPTIONS);
+	print_options("Common options", common_options);
 }
 
-int command_help(const struct arguments *arguments, struct error *error)
+static int run_help(const struct arguments *arguments, struct error *error)
 {
 	const struct command *command = NULL;
 	if (arguments->n_operands > 0) {
@@ -69,3 +67,12 @@ int command_help(const struct arguments *arguments, struct error *error)
 	help_print(command);
 	return 0;
 }
+
+const struct command help_command = {
+	.name = "help",
+	.synopsis = "[COMMAND]",
+	.summary = "Explain a command",
+	.examples = "gtracectl help frames",
+	.max_operands = 1,
+	.run = run_help,
+};

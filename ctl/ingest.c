@@ -8,6 +8,10 @@
 #include "ctl/arguments.h"
 #include "ctl/failure.h"
 
+static const struct option_spec option_follow = {
+	"follow", .help = "Keep reading as the file grows, until Ctrl-C", .param = "follow"
+};
+
 /* Resolves the folder only: a link's own name is the one that the user knows the trace by. */
 static char *absolute_path(const char *path)
 {
@@ -34,12 +38,13 @@ static int send_trace(const struct arguments *arguments, int fd, const char *ori
 
 	struct request request = { .file = &fd };
 	params_add_string(&request.params, "origin", origin);
-	if (!arguments->values[OPTION_NAME])
-		params_add_string(&request.params, "name", arguments->values[OPTION_SESSION]);
+	if (!option_value(arguments, &option_name))
+		params_add_string(&request.params, "name",
+		                  option_value(arguments, &option_session));
 	return command_call(arguments, &request, error);
 }
 
-int command_ingest(const struct arguments *arguments, struct error *error)
+static int run_ingest(const struct arguments *arguments, struct error *error)
 {
 	const char *path = arguments->operands[0];
 	if (strcmp(path, "-") == 0)
@@ -54,3 +59,17 @@ int command_ingest(const struct arguments *arguments, struct error *error)
 	close(fd);
 	return r;
 }
+
+const struct command ingest_command = {
+	.name = "ingest",
+	.synopsis = "FILE|-",
+	.summary = "Store a Perfetto trace",
+	.details = "Returns once the trace is stored and can be queried. It may be\n"
+		   "compressed with gzip or zstd. '-' reads standard input.",
+	.examples = "gtracectl ingest game.pftrace --label build=1234\n"
+		    "adb exec-out cat /data/misc/perfetto-traces/t | gtracectl ingest -",
+	.options = OPTIONS(&option_name, &option_label, &option_follow, &option_keep_raw),
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run_ingest,
+};

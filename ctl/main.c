@@ -24,9 +24,9 @@ static void occupy_standard_descriptors(void)
 
 static int run(const struct arguments *arguments, struct error *error)
 {
-	if (arguments->values[OPTION_HELP])
+	if (option_value(arguments, &option_help))
 		help_print(arguments->command);
-	else if (arguments->values[OPTION_VERSION])
+	else if (option_value(arguments, &option_version))
 		text_append(output_buffer(), "gtracectl " GTRACE_VERSION "\n");
 	else
 		return command_run(arguments, error);
@@ -47,8 +47,8 @@ int main(int argc, char **argv)
 	arguments_done(&arguments);
 
 	output_flush();
-	if (r == 0)
-		return EXIT_SUCCESS;
+	if (r >= 0)
+		return r;
 	output_error(error.message);
 	return r == FAILURE_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

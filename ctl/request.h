@@ -12,6 +12,7 @@ struct request {
 	const struct format *format;
 	void *format_state;
 	bool is_stream; /* the answer has no end in sight, so nothing may wait for one */
+	bool is_report; /* a table may leave columns out to fit the terminal */
 };
 
 /* Gives the answer's tables to the format as they arrive. Frees the params. */

@@ -21,9 +21,9 @@ static bool remove_session(const struct arguments *arguments, struct connection 
 	return failure.code != FAILURE_DISCONNECTED && !cancel_requested();
 }
 
-int command_rm(const struct arguments *arguments, struct error *error)
+static int run_rm(const struct arguments *arguments, struct error *error)
 {
-	const char *session = arguments->values[OPTION_SESSION];
+	const char *session = option_value(arguments, &option_session);
 	if (!session && arguments->n_operands == 0)
 		return error_set(error, FAILURE_USAGE,
 		                 "Name the sessions to delete. 'gtracectl sessions' lists them");
@@ -32,7 +32,7 @@ int command_rm(const struct arguments *arguments, struct error *error)
 			return error_set(error, FAILURE_USAGE, "A session's name cannot be empty");
 
 	struct connection connection;
-	int r = connection_open(&connection, arguments->values[OPTION_SOCKET], error);
+	int r = connection_open(&connection, option_value(arguments, &option_socket), error);
 	if (r < 0)
 		return r;
 	bool go_on = !session || remove_session(arguments, &connection, session, error);
@@ -41,3 +41,12 @@ int command_rm(const struct arguments *arguments, struct error *error)
 	connection_close(&connection);
 	return error->code;
 }
+
+const struct command rm_command = {
+	.name = "rm",
+	.synopsis = "NAME...",
+	.summary = "Delete sessions",
+	.examples = "gtracectl rm nightly nightly-2",
+	.max_operands = SIZE_MAX,
+	.run = run_rm,
+};

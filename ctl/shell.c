@@ -220,11 +220,11 @@ int shell_run(const struct arguments *arguments, struct error *error)
 		.editor = { .offer_cb = offer_cb, .context = &shell },
 		.format = arguments->format,
 	};
-	int r = connection_open(&shell.connection, arguments->values[OPTION_SOCKET], error);
+	int r = connection_open(&shell.connection, option_value(arguments, &option_socket), error);
 	if (r < 0)
 		return r;
-	if (arguments->values[OPTION_SESSION])
-		r = dot_session(&shell, arguments->values[OPTION_SESSION], error);
+	if (option_value(arguments, &option_session))
+		r = dot_session(&shell, option_value(arguments, &option_session), error);
 	if (r == 0)
 		r = editor_open(&shell.editor, error);
 	if (r == 0)

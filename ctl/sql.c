@@ -9,6 +9,9 @@
 #include "ctl/text.h"
 #include "proto/control.h"
 
+static const struct option_spec option_file = { "file", "FILE", "Read the query from FILE",
+	                                        .letter = 'f' };
+
 #define READ_SIZE (64 * KIB)
 #define UTF8_BOM "\xef\xbb\xbf"
 
@@ -87,9 +90,9 @@ static int send_query(const struct arguments *arguments, const char *query, stru
 	return command_call(arguments, &request, error);
 }
 
-int command_sql(const struct arguments *arguments, struct error *error)
+static int run_sql(const struct arguments *arguments, struct error *error)
 {
-	const char *path = arguments->values[OPTION_FILE];
+	const char *path = option_value(arguments, &option_file);
 	if (path && arguments->n_operands > 0)
 		return error_set(error, FAILURE_USAGE, "Give a query or -f FILE, not both");
 	if (!path && arguments->n_operands == 0 && isatty(STDIN_FILENO))
@@ -106,3 +109,16 @@ int command_sql(const struct arguments *arguments, struct error *error)
 	buffer_done(&query);
 	return r;
 }
+
+const struct command sql_command = {
+	.name = "sql",
+	.synopsis = "[QUERY | -f FILE]",
+	.summary = "Run SQL over a session, or open a shell",
+	.details = "Runs each statement and prints its table. With no query it reads\n"
+		   "standard input, or on a terminal opens a shell.",
+	.examples = "gtracectl sql 'SELECT cpu, count(*) FROM sched GROUP BY cpu'\n"
+		    "gtracectl sql -f slow_frames.sql --format csv",
+	.options = OPTIONS(&option_file),
+	.max_operands = 1,
+	.run = run_sql,
+};

@@ -7,6 +7,8 @@
 
 #include "daemon/attach/attachments.h"
 #include "daemon/control/server.h"
+#include "daemon/fleet/prometheus.h"
+#include "daemon/fleet/shipper.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/sources/listener.h"
@@ -20,12 +22,15 @@ struct daemon {
 	struct server server;
 	struct listener **listeners;
 	size_t n_listeners;
+	struct prometheus *prometheus;
 };
 
 static void stop_listening(struct daemon *daemon)
 {
 	daemon->service.sources.daemon_is_stopping = true;
 	server_stop(&daemon->server);
+	prometheus_stop(daemon->prometheus);
+	daemon->prometheus = NULL;
 	while (daemon->n_listeners > 0)
 		listener_stop(daemon->listeners[--daemon->n_listeners]);
 }
@@ -50,6 +55,11 @@ static int start(struct daemon *daemon, uv_loop_t *loop, const struct options *o
 		service->attachments =
 			attachments_start(&service->sources, options->targets, options->n_targets,
 		                          options->keeps_raw, error);
+	if (error->code == 0 && options->clickhouse_url)
+		service->shipper = shipper_start(&service->sources, options, error);
+	if (error->code == 0 && options->metrics_address)
+		daemon->prometheus =
+			prometheus_start(loop, service, options->metrics_address, error);
 	make_parent_folders(options->socket);
 	return error->code < 0
 	               ? error->code
@@ -61,6 +71,7 @@ static int serve(struct store *store, const struct options *options)
 	static const int stop_signals[] = { SIGTERM, SIGINT };
 	uv_signal_t signals[ARRAY_SIZE(stop_signals)];
 	struct daemon daemon = { .service = { .store = store,
+		                              .options = options,
 		                              .keeps_raw = options->keeps_raw,
 		                              .started_at = monotonic_ns() } };
 	struct error error = { 0 };
@@ -83,6 +94,7 @@ static int serve(struct store *store, const struct options *options)
 
 	attachments_stop(daemon.service.attachments);
 	workers_stop(&daemon.workers);
+	shipper_stop(daemon.service.shipper);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		uv_close((uv_handle_t *)&signals[i], NULL);
 	uv_run(loop, UV_RUN_DEFAULT);
@@ -97,7 +109,12 @@ static int run(const struct options *options)
 	make_parent_folders(options->store);
 	if (mkdir(options->store, 0777) < 0 && errno != EEXIST)
 		error_set(&error, -errno, "cannot create the store: %s", strerror(errno));
-	struct store *store = error.code == 0 ? store_open(options->store, &error) : NULL;
+	struct store *store = error.code == 0
+	                              ? store_open(options->store,
+	                                           (struct store_limits){ options->max_size,
+	                                                                  options->max_age_ns },
+	                                           &error)
+	                              : NULL;
 	if (!store) {
 		log_error("%s: %s", options->store, error.message);
 		return EXIT_FAILURE;

@@ -7,6 +7,7 @@
 
 #include "daemon/log.h"
 #include "pipeline/base/memory.h"
+#include "pipeline/base/quantity.h"
 #include "pipeline/base/time.h"
 #include "proto/control.h"
 
@@ -57,6 +58,12 @@ int options_parse(struct options *options, int argc, char **argv)
 		{ "listen", required_argument, NULL, 'l' },
 		{ "watch", required_argument, NULL, 'w' },
 		{ "attach", required_argument, NULL, 'a' },
+		{ "max-size", required_argument, NULL, 'S' },
+		{ "max-age", required_argument, NULL, 'A' },
+		{ "clickhouse", required_argument, NULL, 'C' },
+		{ "clickhouse-credentials", required_argument, NULL, 'K' },
+		{ "rig", required_argument, NULL, 'R' },
+		{ "metrics", required_argument, NULL, 'M' },
 		{ "keep-raw", no_argument, NULL, 'r' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
@@ -88,6 +95,29 @@ int options_parse(struct options *options, int argc, char **argv)
 			break;
 		case 'a':
 			*ARRAY_PUSH(options->targets, options->n_targets) = optarg;
+			break;
+		case 'S':
+			if (parse_size(optarg, &options->max_size) && options->max_size > 0)
+				break;
+			log_error("--max-size takes a size such as 20G, not '%s'", optarg);
+			return EXIT_USAGE;
+		case 'A':
+			options->max_age_ns = parse_duration(optarg);
+			if (options->max_age_ns > 0)
+				break;
+			log_error("--max-age takes a duration such as 7d, not '%s'", optarg);
+			return EXIT_USAGE;
+		case 'C':
+			options->clickhouse_url = optarg;
+			break;
+		case 'K':
+			options->clickhouse_credentials = optarg;
+			break;
+		case 'R':
+			options->rig = optarg;
+			break;
+		case 'M':
+			options->metrics_address = optarg;
 			break;
 		case 'r':
 			options->keeps_raw = true;

@@ -12,7 +12,9 @@ struct options {
 	char *socket;
 	int64_t commit_interval_ns;
 	bool keeps_raw;
+	int64_t max_size, max_age_ns; /* 0 for no limit */
 	/* The strings are argv's. */
+	const char *clickhouse_url, *clickhouse_credentials, *rig, *metrics_address; /* or NULL */
 	char **addresses, **folders, **targets;
 	size_t n_addresses, n_folders, n_targets;
 };

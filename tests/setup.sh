@@ -4,8 +4,11 @@ set -euo pipefail
 
 declare -A packages=(
 	[build]="gcc make libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libuv1-dev
-		liblmdb-dev libmsgpack-dev libsqlite3-dev libzstd-dev zlib1g-dev libxxhash-dev libedit-dev"
-	[test]="python3 python3-pytest python3-msgpack python3-zstandard zstd"
+		liblmdb-dev libmsgpack-dev libsqlite3-dev libzstd-dev zlib1g-dev libxxhash-dev libedit-dev
+		libncurses-dev libcurl4-openssl-dev libsystemd-dev"
+	[test]="python3 python3-pytest python3-msgpack python3-zstandard zstd tmux chromium"
+	[fuzz]="clang libclang-rt-dev"
+	[fleet]="clickhouse-server prometheus"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
 )
 

@@ -241,7 +241,8 @@ static void take_message(struct client *client, size_t size)
 	    parts[1].type == MSGPACK_OBJECT_POSITIVE_INTEGER && parts[1].via.u64 <= UINT32_MAX &&
 	    parts[2].type == MSGPACK_OBJECT_STR) {
 		request->id = (uint32_t)parts[1].via.u64;
-		if (control_string_is(&parts[2], "ingest"))
+		if (control_string_is(&parts[2], "ingest") ||
+		    control_string_is(&parts[2], "backup"))
 			request->descriptor = take_descriptor(client);
 		enqueue(client, request);
 		return;

@@ -7,6 +7,7 @@
 #include "daemon/attach/messages.h"
 #include "daemon/attach/target.h"
 #include "daemon/control/methods.h"
+#include "pipeline/base/quantity.h"
 
 #define LEAST_PERIOD_NS (10 * NS_PER_MS)
 #define MOST_PERIOD_NS (60 * NS_PER_SECOND)
@@ -69,8 +70,7 @@ static const char *get_client_variable(void *context, const char *name)
 	struct order *order = context;
 	const msgpack_object *value = control_get(control_find(order->call->params, "environment"),
 	                                          name, MSGPACK_OBJECT_STR);
-	return value ? pool_string(&order->pool, bytes_of(value->via.str.ptr, value->via.str.size))
-	             : NULL;
+	return value ? pool_string(&order->pool, param_bytes(value)) : NULL;
 }
 
 static void read_identity(struct order *order)

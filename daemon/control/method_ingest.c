@@ -21,9 +21,7 @@ static const struct text *read_labels(struct call *call, struct pool *pool)
 		is_valid &= label->key.type == MSGPACK_OBJECT_STR &&
 		            label->val.type == MSGPACK_OBJECT_STR;
 		if (is_valid)
-			args_put_string(&args,
-			                bytes_of(label->key.via.str.ptr, label->key.via.str.size),
-			                bytes_of(label->val.via.str.ptr, label->val.via.str.size));
+			args_put_string(&args, param_bytes(&label->key), param_bytes(&label->val));
 	}
 	if (!is_valid || args.size > MAX_DESCRIPTION_SIZE)
 		error_set(&call->error, -EINVAL,

@@ -2,13 +2,8 @@
 #include <inttypes.h>
 
 #include "daemon/control/methods.h"
+#include "daemon/reports/report.h"
 #include "daemon/sql/values.h"
-
-static bool ends_with(const char *name, const char *suffix)
-{
-	return strlen(name) >= strlen(suffix) &&
-	       strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
-}
 
 /* A column has a unit if it comes straight from a duration, or says so in its name. */
 static struct answer_column describe_column(sqlite3_stmt *statement, int index)
@@ -16,10 +11,8 @@ static struct answer_column describe_column(sqlite3_stmt *statement, int index)
 	struct answer_column column = { or_die((void *)sqlite3_column_name(statement, index)),
 		                        NULL };
 	const char *type = sqlite3_column_decltype(statement, index);
-	if ((type && strcmp(type, DURATION_TYPE) == 0) || ends_with(column.name, "_ns"))
-		column.unit = "ns";
-	else if (ends_with(column.name, "_bytes"))
-		column.unit = "bytes";
+	bool is_duration = type && strcmp(type, DURATION_TYPE) == 0;
+	column.unit = is_duration ? "ns" : unit_of_column(column.name);
 	return column;
 }
 

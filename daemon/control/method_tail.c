@@ -7,6 +7,7 @@
 
 #include "daemon/control/methods.h"
 #include "daemon/reports/tail.h"
+#include "pipeline/base/quantity.h"
 #include "pipeline/base/time.h"
 
 #define POLL_MS 200

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "daemon/reports/report.h"
+
 static void method_hello(struct call *call)
 {
 	msgpack_packer *packer = answer_result(call->answer);
@@ -17,10 +19,25 @@ static const struct {
 	const char *name;
 	void (*run)(struct call *call);
 } methods[] = {
-	{ "hello", method_hello },   { "ingest", method_ingest },     { "sql", method_sql },
-	{ "schema", method_schema }, { "sessions", method_sessions }, { "status", method_status },
-	{ "rm", method_rm },         { "attach", method_attach },     { "detach", method_detach },
-	{ "doctor", method_doctor }, { "export", method_export },     { "tail", method_tail },
+	{ "hello", method_hello },
+	{ "ingest", method_ingest },
+	{ "sql", method_sql },
+	{ "schema", method_schema },
+	{ "sessions", method_sessions },
+	{ "status", method_status },
+	{ "rm", method_rm },
+	{ "pin", method_pin },
+	{ "verify", method_verify },
+	{ "backup", method_backup },
+	{ "attach", method_attach },
+	{ "detach", method_detach },
+	{ "doctor", method_doctor },
+	{ "export", method_export },
+	{ "tail", method_tail },
+	{ "timeline", method_timeline },
+	{ "mark", method_mark },
+	{ "metrics", method_metrics },
+	{ "push", method_push },
 };
 
 void serve_call(struct call *call, const msgpack_object *method)
@@ -28,13 +45,17 @@ void serve_call(struct call *call, const msgpack_object *method)
 	size_t i = 0;
 	while (i < ARRAY_SIZE(methods) && !control_string_is(method, methods[i].name))
 		i++;
-	if (i == ARRAY_SIZE(methods))
+	const struct report_type *report = report_type_find(param_bytes(method));
+	if (i == ARRAY_SIZE(methods) && !report)
 		error_set(&call->error, -EINVAL, "there is no method '%.*s'",
 		          (int)MIN(method->via.str.size, 100), method->via.str.ptr);
-	if (call->caller->cancelled)
+	else if (call->caller->cancelled)
 		error_set(&call->error, -ECANCELED, "cancelled");
-	if (i < ARRAY_SIZE(methods) && call->error.code == 0)
+	else if (report && call->error.code == 0)
+		method_report(call, report);
+	else if (call->error.code == 0)
 		methods[i].run(call);
+
 	if (call->error.code < 0)
 		answer_error(call->answer, &call->error);
 	else if (!call->has_result)
@@ -51,7 +72,7 @@ bool param_string(struct call *call, const char *key, struct bytes *value)
 		error_set(&call->error, -EINVAL, "'%s' must be a string", key);
 		return false;
 	}
-	*value = bytes_of(found->via.str.ptr, found->via.str.size);
+	*value = param_bytes(found);
 	return true;
 }
 

@@ -5,12 +5,16 @@
 #include "daemon/sources/source.h"
 #include "daemon/sql/engine.h"
 
+struct report_type;
+
 /* What every client shares. */
 struct service {
+	const struct options *options;
 	struct store *store;
 	struct sources sources;
 	struct attachments *attachments;
-	bool keeps_raw; /* for every source */
+	struct shipper *shipper; /* to ClickHouse; NULL without --clickhouse */
+	bool keeps_raw;          /* for every source */
 	int64_t started_at;
 	atomic_int n_clients;
 	atomic_int n_queries; /* running */
@@ -40,6 +44,12 @@ void serve_call(struct call *call, const msgpack_object *method);
 
 /* For the methods. */
 
+/* The bytes of a string. */
+static inline struct bytes param_bytes(const msgpack_object *string)
+{
+	return bytes_of(string->via.str.ptr, string->via.str.size);
+}
+
 /* Returns false if it is absent, or is no string, which fails the call. */
 bool param_string(struct call *call, const char *key, struct bytes *value);
 /* False if it is absent, or is no boolean, which fails the call. */
@@ -56,14 +66,23 @@ void answer_sessions(struct answer *answer, struct session *const *sessions, siz
 /* The third table of `status`. */
 void answer_attachments(struct call *call);
 
-void method_attach(struct call *call);
-void method_detach(struct call *call);
-void method_doctor(struct call *call);
-void method_export(struct call *call);
-void method_tail(struct call *call);
 void method_ingest(struct call *call);
 void method_sql(struct call *call);
 void method_schema(struct call *call);
 void method_sessions(struct call *call);
 void method_status(struct call *call);
 void method_rm(struct call *call);
+void method_pin(struct call *call);
+void method_verify(struct call *call);
+void method_backup(struct call *call);
+void method_attach(struct call *call);
+void method_detach(struct call *call);
+void method_doctor(struct call *call);
+void method_export(struct call *call);
+void method_tail(struct call *call);
+void method_timeline(struct call *call);
+void method_mark(struct call *call);
+void method_metrics(struct call *call);
+void method_push(struct call *call);
+/* Serves the report whose name is the method's. */
+void method_report(struct call *call, const struct report_type *type);

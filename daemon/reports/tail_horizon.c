@@ -4,7 +4,7 @@
 
 #define FTRACE_KINDS                                                             \
 	(KIND_BIT(FACT_SWITCH) | KIND_BIT(FACT_WAKING) | KIND_BIT(FACT_FTRACE) | \
-	 KIND_BIT(FACT_FTRACE_COUNTER))
+	 KIND_BIT(FACT_FTRACE_FREQUENCY) | KIND_BIT(FACT_FTRACE_COUNTER))
 
 struct heard_cpu {
 	int64_t ucpu;

@@ -63,6 +63,14 @@ void pool_make_hints(struct pool *pool)
 	pool->hinted = memset(arena_alloc(&pool->arena, size), 0, size);
 }
 
+const char *pool_add_terminated(struct pool *pool, struct bytes bytes)
+{
+	char *copy = memcpy(arena_alloc(&pool->arena, bytes_size(bytes) + 1), bytes.at,
+	                    bytes_size(bytes));
+	copy[bytes_size(bytes)] = '\0';
+	return copy;
+}
+
 const struct text *pool_add_string(struct pool *pool, const char *string)
 {
 	return string ? pool_add(pool, string_bytes(string)) : NULL;

@@ -51,6 +51,8 @@ struct pool {
 
 const struct text *pool_add(struct pool *pool, struct bytes bytes);
 const struct text *pool_add_string(struct pool *pool, const char *string);
+/* A copy that ends with a NUL, for C's functions. It is not shared. */
+const char *pool_add_terminated(struct pool *pool, struct bytes bytes);
 /* NULL stays NULL. */
 const struct text *pool_add_text(struct pool *pool, const struct text *text);
 const struct text *pool_printf(struct pool *pool, const char *format, ...)

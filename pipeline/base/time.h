@@ -7,9 +7,6 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
 
-/* Such as "500ms", "1.5s", "10m", "2h" or "7d". Returns 0 unless it is from 1 ms to 1000 days. */
-int64_t parse_duration(const char *text);
-
 static inline int64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;

@@ -16,6 +16,7 @@ SHAPE_DEFINE(gpu_log_fact, GPU_LOG_FACT_COLUMNS, 0);
 SHAPE_DEFINE(buffer_event_fact, BUFFER_EVENT_FACT_COLUMNS, 0);
 SHAPE_DEFINE(timeline_fact, TIMELINE_FACT_COLUMNS, 0);
 SHAPE_DEFINE(vulkan_memory_fact, VULKAN_MEMORY_FACT_COLUMNS, 0);
+SHAPE_DEFINE(clock_fact, CLOCK_FACT_COLUMNS, 0);
 SHAPE_DEFINE(loss_fact, LOSS_FACT_COLUMNS, 0);
 
 /* Freeing a device or ending a process changes every Vulkan total at once. */
@@ -36,9 +37,11 @@ const struct fact_type fact_types[FACT_KIND_COUNT] = {
 	[FACT_SWITCH] = { &switch_fact_shape, 1 },
 	[FACT_WAKING] = { &waking_fact_shape, 0 },
 	[FACT_FTRACE] = { &ftrace_fact_shape, 1 },
+	[FACT_FTRACE_FREQUENCY] = { &counter_fact_shape, 0 },
 	[FACT_FTRACE_COUNTER] = { &counter_fact_shape, 0 },
 	[FACT_PROCESS_END] = { &process_fact_shape, ONE_ROW_PER_VULKAN_TOTAL },
 	[FACT_LOSS] = { &loss_fact_shape, 0 },
+	[FACT_CLOCK] = { &clock_fact_shape, 0 },
 	[FACT_RECHECK_ALL] = { &fact_shape, 0 },
 	[FACT_RECHECK_COUNTERS] = { &fact_shape, 0 },
 };

@@ -21,9 +21,12 @@ enum fact_kind {
 	FACT_SWITCH,
 	FACT_WAKING,
 	FACT_FTRACE,
+	FACT_FTRACE_FREQUENCY, /* of a CPU; apart, so that the scheduling view can skip idle states
+	                        */
 	FACT_FTRACE_COUNTER,
 	FACT_PROCESS_END, /* like FACT_PROCESS_START */
 	FACT_LOSS,
+	FACT_CLOCK, /* in no view: read straight from its lane */
 	/* These two are never folded. They are late facts that make the views be swept again from
 	 * their time, when something arrives that changes how earlier facts read. */
 	FACT_RECHECK_ALL,
@@ -253,6 +256,12 @@ SHAPE_DECLARE(timeline_fact, TIMELINE_FACT_COLUMNS);
 	X(INT, memory_size) \
 	X(ARGS, args)
 SHAPE_DECLARE(vulkan_memory_fact, VULKAN_MEMORY_FACT_COLUMNS);
+
+/* What another of the host machine's clocks read at that trace time. */
+#define CLOCK_FACT_COLUMNS(X) FACT_COLUMNS(X) \
+	X(INT, clock) \
+	X(INT, offset) /* its reading less ts */
+SHAPE_DECLARE(clock_fact, CLOCK_FACT_COLUMNS);
 
 #define LOSS_FACT_COLUMNS(X) FACT_COLUMNS(X) \
 	X(INT, dur) \

@@ -41,10 +41,28 @@ static void add_readings(struct packet *packet, const Pb__ClockSnapshot *snapsho
 	packet_add_snapshot(packet, readings, snapshot->n_clocks);
 }
 
+/* Wall-clock times in queries, and exports, need the clocks after decoding is over. */
+static void keep_readings(struct packet *packet, const Pb__ClockSnapshot *snapshot)
+{
+	const Pb__ClockSnapshot__Clock *own = find_clock(snapshot, packet->trace->clock);
+	if (packet->machine->index != 0 || !own || own->unit_ns > 1 || (int64_t)own->reading < 0)
+		return;
+	for (size_t i = 0; i < MIN(snapshot->n_clocks, MAX_SNAPSHOT_CLOCKS); i++) {
+		const Pb__ClockSnapshot__Clock *clock = snapshot->clocks[i];
+		if (clock == own || clock->id >= FIRST_SEQUENCE_CLOCK || clock->unit_ns > 1)
+			continue;
+		struct clock_fact *fact = lane_add(output_lane(packet->output, FACT_CLOCK, 0, 0),
+		                                   (int64_t)own->reading);
+		fact->clock = clock->id;
+		fact->offset = (int64_t)(clock->reading - own->reading);
+	}
+}
+
 static void read_snapshot(struct packet *packet, const void *message)
 {
 	nominate(packet, message);
 	add_readings(packet, message);
+	keep_readings(packet, message);
 }
 
 static __int128_t boottime_of(const Pb__ClockSnapshot *snapshot)

@@ -43,9 +43,13 @@ static void read_cpu_info(struct packet *packet, const void *message)
 		struct cpu_row *row = packet_mention_cpu(packet, i);
 		row->processor = OPTIONAL_TEXT(&packet->output->pool, info->cpus[i], processor);
 		row->capacity = OPTIONAL_INT(info->cpus[i], capacity);
-		row->cluster_id = 0;
+		int64_t cluster = 0;
 		for (size_t j = 0; j < count; j++)
-			row->cluster_id += is_first_of_its_size[j] && sizes[j] < sizes[i];
+			cluster += is_first_of_its_size[j] && sizes[j] < sizes[i];
+		/* The scheduling view tallies by cluster. */
+		if (cluster != row->cluster_id)
+			output_recheck(packet->output, FACT_RECHECK_ALL, 0);
+		row->cluster_id = cluster;
 	}
 }
 

@@ -139,7 +139,9 @@ static void add_sample(struct event *event, enum counter_type type, uint64_t uni
 		add_fact(event, FTRACE_GPU_MEMORY, pid);
 	else if (event->emitter)
 		add_fact(event, FTRACE_OTHER, 0);
-	add_level(event->bundle->packet, bundle_lane(event->bundle, FACT_FTRACE_COUNTER), event->ts,
+	enum fact_kind kind =
+		type == COUNTER_CPU_FREQUENCY ? FACT_FTRACE_FREQUENCY : FACT_FTRACE_COUNTER;
+	add_level(event->bundle->packet, bundle_lane(event->bundle, kind), event->ts,
 	          (struct level){ type, (uint32_t)unit, pid, value });
 }
 

@@ -112,6 +112,7 @@ static void apply(struct fold *fold, uint32_t lane, const void *fact)
 	case FACT_GPU_SAMPLE:
 		add_gpu_sample(fold, lane, fact);
 		break;
+	case FACT_FTRACE_FREQUENCY:
 	case FACT_FTRACE_COUNTER:
 		add_ftrace_level(fold, lane, fact);
 		break;
@@ -215,7 +216,8 @@ static void done(struct fold *fold)
 
 const struct view counters_view = {
 	.kinds = DERIVED_KINDS | KIND_BIT(FACT_VULKAN_MEMORY) | KIND_BIT(FACT_GPU_SAMPLE) |
-	         KIND_BIT(FACT_COUNTER) | KIND_BIT(FACT_FTRACE_COUNTER),
+	         KIND_BIT(FACT_COUNTER) | KIND_BIT(FACT_FTRACE_FREQUENCY) |
+	         KIND_BIT(FACT_FTRACE_COUNTER),
 	.recheck_kinds = KIND_BIT(FACT_RECHECK_COUNTERS),
 	.segment_facts = 32768,
 	.ledgers = { { &allocation_shape, true },

@@ -65,6 +65,8 @@ void fold_next_segment(struct fold *fold)
 		fold->patches[i].size = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(fold->process_facts); i++)
 		fold->process_facts[i].size = 0;
+	for (size_t i = 0; i < MAX_TALLIES; i++)
+		fold->tallies[i].size = 0;
 	for (size_t i = 0; i < fold->n_ledgers; i++)
 		map_done(&fold->ledgers[i].absent);
 	if (pool_size(&fold->pool) < POOL_SLACK)
@@ -91,6 +93,8 @@ void fold_done(struct fold *fold)
 		buffer_done(&fold->patches[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(fold->process_facts); i++)
 		buffer_done(&fold->process_facts[i]);
+	for (size_t i = 0; i < MAX_TALLIES; i++)
+		buffer_done(&fold->tallies[i]);
 	pool_done(&fold->pool);
 	free(fold->cache);
 }
@@ -117,6 +121,15 @@ int64_t fold_add_entity(struct fold *fold, enum table_id table, const void *row)
 		if (!cell_is_null(&shape->columns[i], cells[i]))
 			fold_patch(fold, table, number, i, cells[i]);
 	return number;
+}
+
+void fold_tally_map(struct fold *fold, size_t tally, struct map *map)
+{
+	void **rows = map_sorted(map);
+	for (size_t i = 0; i < map->count; i++)
+		buffer_append(&fold->tallies[tally], rows[i], shape_row_size(map->shape));
+	free(rows);
+	map_done(map);
 }
 
 void fold_count(struct fold *fold, enum stat_id stat)

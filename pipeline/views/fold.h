@@ -4,6 +4,8 @@
  *   state at its end, the changes to entities, and the changes to rows of earlier segments.
  * - A replay starts from the state that the sweep saved, and yields the rows of one table.
  *
+ * A sweep also yields tallies: sums over the segment's facts, which let reports skip its rows.
+ *
  * A view is written once for both. It must depend on nothing but its ledgers and its facts. */
 #pragma once
 
@@ -21,7 +23,8 @@ SHAPE_DECLARE(patch, PATCH_COLUMNS);
 
 /* Ledgers hold all of a view's state. These are common to the views; their own follow. */
 enum { LEDGER_STATS, LEDGER_UPIDS, LEDGER_TRACKS, LEDGER_ENCLOSING, FIRST_OWN_LEDGER };
-#define MAX_LEDGERS 8
+#define MAX_LEDGERS 12
+#define MAX_TALLIES 4
 
 struct ledger_type {
 	const struct shape *shape;
@@ -44,6 +47,7 @@ struct totals {
 	int64_t process_facts[2];  /* starts and ends */
 	int64_t first_ts, last_ts; /* the trace's bounds, as far as this view knows */
 	int64_t last_loss_end;
+	int64_t blocked_reasons; /* without any, time in I/O is unknown rather than none */
 };
 
 #define NO_TOTALS ((struct totals){ .first_ts = INT64_MAX, .last_ts = -1, .last_loss_end = -1 })
@@ -72,6 +76,9 @@ struct fold {
 	int64_t row_limit;
 	struct buffer patches[VIEW_TABLE_COUNT]; /* in a sweep */
 	struct buffer process_facts[2];
+	struct buffer tallies[MAX_TALLIES]; /* rows of the view's tally shapes */
+	/* The view's own way for a report to narrow or refine its tallies; NULL in stored ones. */
+	const void *focus;
 };
 
 struct view {
@@ -83,6 +90,9 @@ struct view {
 	/* The least that a segment holds: enough to dwarf a checkpoint, and quick to replay. */
 	int64_t segment_facts;
 	struct ledger_type ledgers[MAX_LEDGERS - FIRST_OWN_LEDGER];
+	/* They may be filled at any time up to the end of tidy(), and may hold texts of the pool.
+	 */
+	const struct shape *tallies[MAX_TALLIES];
 	size_t cache_size;
 	/* Sets up the cache, once the ledgers are loaded. Optional, like the last two. */
 	void (*resume)(struct fold *fold, bool from_start);
@@ -149,6 +159,9 @@ ALWAYS_INLINE void fold_amend(struct fold *fold, enum table_id table, int64_t ro
 /* Adds an entity with the row's cells other than its id, and returns its number for fold_patch().
  */
 int64_t fold_add_entity(struct fold *fold, enum table_id table, const void *row);
+
+/* Appends a map's rows to a tally, in key order, and empties the map. */
+void fold_tally_map(struct fold *fold, size_t tally, struct map *map);
 
 static inline void fold_extend_bounds(struct fold *fold, int64_t ts, int64_t end)
 {

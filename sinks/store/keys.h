@@ -16,6 +16,7 @@
  *   SWEPT                                   how far they went, and which facts they had seen
  *   SEGMENT     view, 1; segment, 4         a struct segment
  *   CHECKPOINT  view, 1; segment, 4         the ledgers at its end
+ *   TALLIES     view, 1; segment, 4         each of its tallies, sized
  *   JOURNAL     view, 1; segment, 4         the other keys that it wrote, to undo them
  *   PATCHES     view, table, 1 each; page, segment, 4 each    its changes to one page of rows
  *   SPILLED     view, ledger, 1 each; the entry's key; segment, 4    the entry, or nothing if
@@ -41,6 +42,7 @@ enum record_type {
 	RECORD_SWEPT = 'w',
 	RECORD_SEGMENT = 's',
 	RECORD_CHECKPOINT = 'c',
+	RECORD_TALLIES = 't',
 	RECORD_JOURNAL = 'j',
 	RECORD_PATCHES = 'p',
 	RECORD_SPILLED = 'e',

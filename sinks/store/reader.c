@@ -106,8 +106,7 @@ bool reader_pause(struct reader *reader)
 	return reader->is_settled;
 }
 
-/* NULL if reading has to stop. */
-static struct snapshot *use_snapshot(struct reader *reader)
+struct snapshot *reader_snapshot(struct reader *reader)
 {
 	if (!reader->snapshot.facts.txn && reader->error->code == 0 &&
 	    snapshot_resume(&reader->snapshot) == 0) {
@@ -123,13 +122,18 @@ static struct snapshot *use_snapshot(struct reader *reader)
 	return reader->error->code == 0 ? &reader->snapshot : NULL;
 }
 
-/* Valid until the next call. */
-static const struct segment *segment_at(struct reader *reader, enum view_id view, int64_t index)
+struct snapshot *reader_own_snapshot(struct reader *reader)
+{
+	reader_snapshot(reader);
+	return &reader->snapshot;
+}
+
+const struct segment *reader_segment(struct reader *reader, enum view_id view, int64_t index)
 {
 	int64_t key = (index + 2) * VIEW_COUNT + view;
 	struct cached_segment *cached = &reader->segments[key % CACHED_SEGMENTS];
 	if (cached->key != key) {
-		use_snapshot(reader);
+		reader_snapshot(reader);
 		load_segment(&reader->snapshot.derived, reader->session->id, view, index,
 		             &cached->segment);
 		cached->key = key;
@@ -143,13 +147,21 @@ static int64_t find_segment(struct reader *reader, enum view_id view, int64_t ts
 	int64_t low = 0;
 	for (int64_t high = reader->n_segments[view]; low < high;) {
 		int64_t middle = low + (high - low) / 2;
-		const struct segment *segment = segment_at(reader, view, middle);
+		const struct segment *segment = reader_segment(reader, view, middle);
 		if (wholly ? segment->first_ts <= ts : segment->last.ts < ts)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	return low;
+}
+
+struct page_range reader_segments(struct reader *reader, enum view_id view, int64_t from,
+                                  int64_t to)
+{
+	return (struct page_range){ from > 0 ? find_segment(reader, view, from, false) : 0,
+		                    to < INT64_MAX ? find_segment(reader, view, to, true)
+		                                   : reader->n_segments[view] };
 }
 
 struct page_range reader_pages(struct reader *reader, enum table_id table, enum view_id view,
@@ -160,9 +172,7 @@ struct page_range reader_pages(struct reader *reader, enum table_id table, enum 
 	int64_t n_rows = reader->totals[view].rows[table];
 	if (tables[table].class == ENTITY || n_rows == 0)
 		return (struct page_range){ 0, howmany(n_rows, 1 << ENTITY_PAGE_BITS) };
-	return (struct page_range){ from > 0 ? find_segment(reader, view, from, false) : 0,
-		                    to < INT64_MAX ? find_segment(reader, view, to, true)
-		                                   : reader->n_segments[view] };
+	return reader_segments(reader, view, from, to);
 }
 
 static void make_room(struct reader *reader)
@@ -210,7 +220,7 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view,
                            int64_t segment)
 {
-	return segment_at(reader, view, segment - 1)->totals.rows[table];
+	return reader_segment(reader, view, segment - 1)->totals.rows[table];
 }
 
 static struct page *pin(struct reader *reader, struct page *page)
@@ -231,7 +241,7 @@ struct page *reader_load(struct reader *reader, enum table_id table, enum view_i
 		if (before == rows_before(reader, table, view, index + 1))
 			return NULL;
 	}
-	struct snapshot *snapshot = use_snapshot(reader);
+	struct snapshot *snapshot = reader_snapshot(reader);
 	if (!snapshot)
 		return NULL;
 	make_room(reader);
@@ -249,7 +259,7 @@ static int64_t time_of_id(struct reader *reader, int64_t id)
 {
 	uint32_t lane = row_id_lane(id);
 	int64_t ordinal = row_id_ordinal(id);
-	struct snapshot *snapshot = use_snapshot(reader);
+	struct snapshot *snapshot = reader_snapshot(reader);
 	struct key prefix = lane_key(reader->session->id, RECORD_RUN, lane);
 	struct record run;
 	struct lane_span span;
@@ -371,6 +381,11 @@ struct trace_bounds_row reader_bounds(const struct reader *reader)
 	return bounds_of(reader->totals);
 }
 
+int64_t reader_origin(const struct reader *reader)
+{
+	return bounds_of(reader->totals).start_ts;
+}
+
 static int64_t count_page_losses(struct reader *reader, enum view_id view, int64_t index,
                                  int64_t from, int64_t to)
 {
@@ -391,7 +406,7 @@ int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to)
 		if (reader->totals[view].rows[TABLE_LOSS] == 0)
 			continue;
 		struct page_range range = reader_pages(reader, TABLE_LOSS, view, from, to);
-		count += segment_at(reader, view, range.first - 1)->totals.last_loss_end >=
+		count += reader_segment(reader, view, range.first - 1)->totals.last_loss_end >=
 		         MAX(from, 0);
 		if (range.first < range.end)
 			count += count_page_losses(reader, view, range.first, from, to);
@@ -413,7 +428,7 @@ const struct lane_info *reader_lanes(const struct reader *reader, size_t *count)
 
 int64_t reader_earliest_unseen(struct reader *reader, const struct lane_info *info, int64_t seen)
 {
-	struct snapshot *snapshot = use_snapshot(reader);
+	struct snapshot *snapshot = reader_snapshot(reader);
 	return snapshot ? snapshot_earliest_unseen(snapshot, info, seen) : INT64_MAX;
 }
 
@@ -428,7 +443,7 @@ void reader_visit_amended(struct reader *reader, enum table_id table, enum view_
                           void (*visit)(void *context, int64_t row), void *context)
 {
 	int64_t first_segment = find_segment(reader, view, since, false);
-	struct snapshot *snapshot = use_snapshot(reader);
+	struct snapshot *snapshot = reader_snapshot(reader);
 	struct key prefix = patches_prefix(reader->session->id, view, table, patch_index);
 	struct record record = { 0 };
 	if (first_segment > 0)
@@ -447,7 +462,7 @@ void reader_visit_amended(struct reader *reader, enum table_id table, enum view_
 
 static const struct text *resolve(void *context, int64_t key, struct pool *pool)
 {
-	struct snapshot *snapshot = use_snapshot(context);
+	struct snapshot *snapshot = reader_snapshot(context);
 	return snapshot ? snapshot_resolver(snapshot).resolve(snapshot, key, pool) : NULL;
 }
 

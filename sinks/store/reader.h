@@ -39,9 +39,24 @@ static inline void page_unpin(struct page *page)
 }
 
 int64_t reader_count_rows(const struct reader *reader, enum table_id table);
+/* Of what the store still holds. */
 struct trace_bounds_row reader_bounds(const struct reader *reader);
+/* When the session started, which offsets count from. */
+int64_t reader_origin(const struct reader *reader);
 /* The losses that touch [from, to]. Those that began well before it and reach it count as one. */
 int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to);
+
+/* For reading below the pages. Nothing read this way may be held across reader_pause(). */
+
+/* NULL if reading has to stop. */
+struct snapshot *reader_snapshot(struct reader *reader);
+/* The same even after a failure, when it finds nothing. */
+struct snapshot *reader_own_snapshot(struct reader *reader);
+/* The view's segments that may have facts in [from, to]. */
+struct page_range reader_segments(struct reader *reader, enum view_id view, int64_t from,
+                                  int64_t to);
+/* Valid until the next call. */
+const struct segment *reader_segment(struct reader *reader, enum view_id view, int64_t index);
 
 /* For following a live session. */
 

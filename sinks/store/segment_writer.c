@@ -113,6 +113,22 @@ static void spill_large_ledgers(struct writing *writing)
 	}
 }
 
+static void write_tallies(struct writing *writing)
+{
+	const struct shape *const *shapes = views[writing->fold->view]->tallies;
+	struct buffer blocks = { 0 };
+	for (size_t i = 0; i < MAX_TALLIES && shapes[i]; i++) {
+		const struct buffer *rows = &writing->fold->tallies[i];
+		blocks.size = 0;
+		rows_pack(writing->packer, shapes[i], (const void *)rows->data,
+		          rows->size / shape_row_size(shapes[i]), &blocks);
+		buffer_put_sized(&writing->packed, buffer_bytes(&blocks));
+	}
+	buffer_done(&blocks);
+	if (shapes[0])
+		put_for_segment(writing, RECORD_TALLIES);
+}
+
 bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment,
                    struct buffer *edits)
 {
@@ -126,6 +142,7 @@ bool write_segment(struct stored_fold *stored, int64_t index, struct segment *se
 		write_patches(&writing, (enum table_id)table);
 	write_process_facts(&writing, FACT_PROCESS_START, &fold->process_facts[0]);
 	write_process_facts(&writing, FACT_PROCESS_END, &fold->process_facts[1]);
+	write_tallies(&writing);
 	/* Nothing starts from the end of a segment that is not full; only its stats are wanted. */
 	if (segment->is_full)
 		spill_large_ledgers(&writing);
@@ -147,7 +164,7 @@ bool write_segment(struct stored_fold *stored, int64_t index, struct segment *se
 bool undo_segment(struct snapshot *snapshot, enum view_id view, int64_t index, struct buffer *edits)
 {
 	static const enum record_type own_records[] = { RECORD_JOURNAL, RECORD_CHECKPOINT,
-		                                        RECORD_SEGMENT };
+		                                        RECORD_TALLIES, RECORD_SEGMENT };
 	struct bytes packed;
 	uint64_t size = 0;
 	const uint8_t *journal = NULL;

@@ -85,8 +85,20 @@ static void finish_removals(struct store *store)
 	}
 }
 
-struct store *store_open(const char *folder, struct error *error)
+bool store_is_healthy(struct store *store)
 {
+	return store->writer != NULL; /* TODO */
+}
+
+struct store_meters store_read_meters(struct store *store)
+{
+	(void)store; /* TODO */
+	return (struct store_meters){ 0 };
+}
+
+struct store *store_open(const char *folder, struct store_limits limits, struct error *error)
+{
+	(void)limits; /* TODO */
 	struct store *store = xcalloc(1, sizeof(*store));
 	store->catalog.store = store;
 	store->folder = xasprintf("%s", folder);

@@ -56,7 +56,20 @@ struct session {
 		calm_at_time; /* after late facts, background sweeps wait for either */
 };
 
+/* 0 is no limit. */
+struct store_limits {
+	int64_t max_size, max_age_ns;
+};
+
+/* Since the store was opened. */
+struct store_meters {
+	int64_t commits, commit_ns;
+	int64_t expired_bytes; /* deleted by retention */
+	bool is_full;          /* so the sources are paused */
+};
+
 struct store {
+	struct store_limits limits;
 	char *folder;
 	int lock_fd;
 	struct MDB_env *environment;
@@ -74,7 +87,10 @@ struct store {
 };
 
 /* Creates the store in the folder if need be. Sessions that were live are now interrupted. */
-struct store *store_open(const char *folder, struct error *error);
+struct store *store_open(const char *folder, struct store_limits limits, struct error *error);
+/* False while the writer is stuck in one job. Waiting for room is not being stuck. */
+bool store_is_healthy(struct store *store);
+struct store_meters store_read_meters(struct store *store);
 /* Every session must have been released. */
 void store_close(struct store *store);
 

@@ -1,0 +1,8 @@
+#include <errno.h>
+
+#include "daemon/control/methods.h"
+
+void method_timeline(struct call *call)
+{
+	error_set(&call->error, -ENOSYS, "TODO");
+}

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/control/methods.h"
+
+struct prometheus *prometheus_start(uv_loop_t *loop, struct service *service, const char *address,
+                                    struct error *error);
+/* On the loop's thread. Takes NULL. */
+void prometheus_stop(struct prometheus *prometheus);

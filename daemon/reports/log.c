@@ -1,0 +1,8 @@
+#include "daemon/reports/report.h"
+
+static void run(struct report *report)
+{
+	report_note(report, "TODO");
+}
+
+const struct report_type log_report = { "log", "", run };
