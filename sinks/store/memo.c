@@ -1,14 +1,9 @@
 #include "sinks/store/memo.h"
 
-static struct key memo_prefix(enum memo_kind kind)
-{
-	return key_with(record_key(CATALOG, RECORD_MEMO), kind, 1);
-}
-
 int memo_set(struct store *store, enum memo_kind kind, int64_t key, const struct bytes *value,
              struct error *error)
 {
-	struct key record = key_with(memo_prefix(kind), (uint64_t)key, 8);
+	struct key record = memo_key(kind, key);
 	struct buffer edits = { 0 };
 	if (value)
 		edits_put(&edits, record, *value);
@@ -17,6 +12,19 @@ int memo_set(struct store *store, enum memo_kind kind, int64_t key, const struct
 	struct channel channel = { .session = &store->catalog };
 	channel_write_edits(&channel, &edits);
 	return channel_sync(&channel, error);
+}
+
+int memo_get(struct store *store, enum memo_kind kind, int64_t key, struct buffer *value,
+             struct error *error)
+{
+	struct txn txn;
+	struct bytes stored;
+	txn_begin(&txn, store->environment, false, error);
+	bool exists = txn_get(&txn, memo_key(kind, key), &stored);
+	if (exists)
+		buffer_append(value, stored.at, bytes_size(stored));
+	txn_abort(&txn);
+	return error->code < 0 ? error->code : exists;
 }
 
 int memo_visit(struct store *store, enum memo_kind kind,

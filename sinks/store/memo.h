@@ -4,10 +4,30 @@
 #include "sinks/store/store.h"
 
 /* These values are stored. */
-enum memo_kind { MEMO_ATTACHMENT, MEMO_WATCHED_FILE };
+enum memo_kind {
+	MEMO_ATTACHMENT,
+	MEMO_WATCHED_FILE,
+	/* These are keyed by a session's id, and are deleted with the session. */
+	MEMO_MARKS,
+	MEMO_SHIPPED
+};
+
+static inline struct key memo_prefix(enum memo_kind kind)
+{
+	return key_with(record_key(CATALOG, RECORD_MEMO), kind, 1);
+}
+
+static inline struct key memo_key(enum memo_kind kind, int64_t key)
+{
+	return key_with(memo_prefix(kind), (uint64_t)key, 8);
+}
 
 /* Returns once it is on disk. A NULL value deletes the memo. */
 int memo_set(struct store *store, enum memo_kind kind, int64_t key, const struct bytes *value,
+             struct error *error);
+
+/* Appends the memo's value. Returns 1, or 0 if there is no such memo. */
+int memo_get(struct store *store, enum memo_kind kind, int64_t key, struct buffer *value,
              struct error *error);
 
 /* The value lasts as long as the call. */

@@ -10,6 +10,9 @@
 #include "pipeline/base/time.h"
 #include "sinks/store/sweeper.h"
 
+/* A healthy job or commit takes milliseconds. */
+#define STUCK_AFTER_NS (5 * NS_PER_SECOND)
+
 SHAPE_DEFINE(session_record, SESSION_RECORD_COLUMNS, 0);
 
 static struct session *add_session(struct store *store, uint32_t id)
@@ -87,13 +90,15 @@ static void finish_removals(struct store *store)
 
 bool store_is_healthy(struct store *store)
 {
-	return store->writer != NULL; /* TODO */
+	return writer_busy_ns(store->writer) < STUCK_AFTER_NS;
 }
 
 struct store_meters store_read_meters(struct store *store)
 {
-	(void)store; /* TODO */
-	return (struct store_meters){ 0 };
+	pthread_mutex_lock(&store->lock);
+	struct store_meters meters = store->meters;
+	pthread_mutex_unlock(&store->lock);
+	return meters;
 }
 
 struct store *store_open(const char *folder, struct store_limits limits, struct error *error)

@@ -81,6 +81,7 @@ struct store {
 	struct session **sessions; /* oldest first */
 	size_t n_sessions;
 	uint32_t last_id;
+	struct store_meters meters;
 	pthread_cond_t sweep_wanted;
 	pthread_t sweeper;
 	bool has_sweeper;
@@ -88,7 +89,8 @@ struct store {
 
 /* Creates the store in the folder if need be. Sessions that were live are now interrupted. */
 struct store *store_open(const char *folder, struct store_limits limits, struct error *error);
-/* False while the writer is stuck in one job. Waiting for room is not being stuck. */
+/* False while the writer is stuck: 5 s in one job or commit. Waiting for room is not being stuck.
+ */
 bool store_is_healthy(struct store *store);
 struct store_meters store_read_meters(struct store *store);
 /* Every session must have been released. */

@@ -61,6 +61,12 @@ int64_t environment_size(struct MDB_env *environment)
 	return mdb_env_get_fd(environment, &fd) == 0 && fstat(fd, &file) == 0 ? file.st_size : 0;
 }
 
+int environment_copy(struct MDB_env *environment, int fd, struct error *error)
+{
+	int rc = mdb_env_copyfd2(environment, fd, MDB_CP_COMPACT);
+	return rc == 0 ? 0 : fail(error, rc, "copy");
+}
+
 int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct error *error)
 {
 	*txn = (struct txn){ .error = error };
@@ -129,14 +135,19 @@ static uint32_t checksum(struct bytes value)
 	return (uint32_t)hash_bytes(value);
 }
 
-static bool verify(struct txn *txn, MDB_val stored, struct bytes *value)
+static bool take_value(MDB_val stored, struct bytes *value)
 {
 	uint32_t expected;
+	*value = bytes_of(stored.mv_data, stored.mv_size - MIN(stored.mv_size, CHECKSUM_SIZE));
 	if (stored.mv_size < CHECKSUM_SIZE)
-		return txn_damaged(txn, "a record");
-	*value = bytes_of(stored.mv_data, stored.mv_size - CHECKSUM_SIZE);
+		return false;
 	memcpy(&expected, value->end, CHECKSUM_SIZE);
-	return checksum(*value) == expected || txn_damaged(txn, "a record");
+	return checksum(*value) == expected;
+}
+
+static bool verify(struct txn *txn, MDB_val stored, struct bytes *value)
+{
+	return take_value(stored, value) || txn_damaged(txn, "a record");
 }
 
 bool txn_get(struct txn *txn, struct key key, struct bytes *value)
@@ -158,13 +169,18 @@ static bool has_prefix(MDB_val key, const struct key *prefix, size_t size)
 	return key.mv_size >= size && memcmp(key.mv_data, prefix->data, size) == 0;
 }
 
-static bool take_record(struct txn *txn, MDB_val key, MDB_val value, struct record *record)
+static bool take_key(struct txn *txn, MDB_val key, struct record *record)
 {
 	if (key.mv_size >= sizeof(record->key.data))
 		return txn_damaged(txn, "a key");
 	record->key.size = key.mv_size;
 	memcpy(record->key.data, key.mv_data, key.mv_size);
-	return verify(txn, value, &record->value);
+	return true;
+}
+
+static bool take_record(struct txn *txn, MDB_val key, MDB_val value, struct record *record)
+{
+	return take_key(txn, key, record) && verify(txn, value, &record->value);
 }
 
 bool txn_seek(struct txn *txn, struct key from, size_t prefix_size, struct record *record)
@@ -194,6 +210,18 @@ bool txn_next(struct txn *txn, struct key prefix, struct record *record)
 {
 	return txn_seek(txn, record->key.size ? key_with(record->key, 0, 1) : prefix, prefix.size,
 	                record);
+}
+
+bool txn_next_checked(struct txn *txn, struct key prefix, struct record *record, bool *is_intact)
+{
+	struct key from = record->key.size || !prefix.size ? key_with(record->key, 0, 1) : prefix;
+	MDB_val key = val_of(&from);
+	MDB_val value;
+	if (!move(txn, &key, &value, MDB_SET_RANGE) || !has_prefix(key, &prefix, prefix.size) ||
+	    !take_key(txn, key, record))
+		return false;
+	*is_intact = take_value(value, &record->value);
+	return true;
 }
 
 static void delete_here(struct txn *txn, MDB_val key, MDB_val value)

@@ -17,6 +17,8 @@ struct MDB_env *environment_open(const char *folder, struct error *error);
 void environment_close(struct MDB_env *environment);
 /* The size of the data file. */
 int64_t environment_size(struct MDB_env *environment);
+/* Writes a compacted copy of the last commit, as a data file. It is one long reader. */
+int environment_copy(struct MDB_env *environment, int fd, struct error *error);
 
 /* Only the writer's thread may begin one that writes. */
 int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct error *error);
@@ -41,6 +43,9 @@ bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct 
 bool txn_last(struct txn *txn, struct key prefix, struct record *record);
 /* Steps through the records with the prefix. Start with a zeroed record. */
 bool txn_next(struct txn *txn, struct key prefix, struct record *record);
+/* Likewise, but a record that fails its checksum is reported, with its key and what is stored,
+ * and the transaction goes on. The prefix may be empty. */
+bool txn_next_checked(struct txn *txn, struct key prefix, struct record *record, bool *is_intact);
 
 void txn_put(struct txn *txn, struct key key, struct bytes value);
 void txn_delete(struct txn *txn, struct key key);

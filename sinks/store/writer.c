@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "pipeline/base/time.h"
 #include "sinks/store/lane_writer.h"
 #include "sinks/store/store.h"
 
@@ -41,6 +42,8 @@ struct writer {
 	size_t queued;
 	uint64_t n_submitted, n_committed, commit_wanted; /* jobs are numbered from 1 */
 	bool is_stopping;
+
+	atomic_llong busy_since; /* or 0 */
 
 	/* The thread's own. */
 	uint64_t n_applied;
@@ -163,6 +166,8 @@ static void publish(struct writer *writer)
 {
 	struct store *store = writer->store;
 	pthread_mutex_lock(&store->lock);
+	store->meters.commits++;
+	store->meters.commit_ns += monotonic_ns() - writer->busy_since;
 	for (size_t i = 0; i < writer->n_outcomes; i++) {
 		const struct outcome *outcome = &writer->outcomes[i];
 		struct session *session = outcome->channel->session;
@@ -182,9 +187,11 @@ static void publish(struct writer *writer)
 static void commit(struct writer *writer)
 {
 	pthread_mutex_unlock(&writer->lock);
+	writer->busy_since = monotonic_ns();
 	write_catalog(writer);
 	if (writer->n_outcomes > 0 && txn_commit(&writer->txn) == 0)
 		publish(writer);
+	writer->busy_since = 0;
 	pthread_mutex_lock(&writer->lock);
 	for (size_t i = 0; writer->error.code < 0 && i < writer->n_outcomes; i++)
 		writer->outcomes[i].channel->error = writer->error;
@@ -201,8 +208,10 @@ static void run_job(struct writer *writer, struct job *job)
 	STAILQ_REMOVE_HEAD(&writer->queue, link);
 	bool is_dropped = job->channel->error.code < 0;
 	pthread_mutex_unlock(&writer->lock);
+	writer->busy_since = monotonic_ns();
 	if (!is_dropped)
 		apply(writer, job);
+	writer->busy_since = 0;
 	batch_free(job->batch);
 	buffer_done(&job->edits);
 	pthread_mutex_lock(&writer->lock);
@@ -264,6 +273,12 @@ void writer_stop(struct writer *writer)
 	lane_writer_done(&writer->lanes);
 	free(writer->outcomes);
 	free(writer);
+}
+
+int64_t writer_busy_ns(struct writer *writer)
+{
+	int64_t since = writer->busy_since;
+	return since ? monotonic_ns() - since : 0;
 }
 
 static struct writer *lock_writer(const struct channel *channel)

@@ -18,6 +18,8 @@ struct store;
 struct writer *writer_start(struct store *store);
 /* Commits what is queued. */
 void writer_stop(struct writer *writer);
+/* For how long it has been in one job or commit. */
+int64_t writer_busy_ns(struct writer *writer);
 
 /* Takes the batch. One that drains the pipeline is committed without being waited for. */
 void channel_write_batch(struct channel *channel, struct batch *batch);
