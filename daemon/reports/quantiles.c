@@ -5,22 +5,45 @@
 #include "pipeline/base/shape.h"
 #include "pipeline/base/sort.h"
 
-void quantiles_add_slowly(struct quantiles *quantiles, int64_t value, size_t most_kept)
+/* There are 64 buckets to each doubling, so a bucket's middle is within 0.8% of any number in it.
+ */
+#define BUCKET_COUNT (58 * 64)
+
+static uint32_t bucket_of(int64_t value)
+{
+	unsigned shift = 57 - (unsigned)__builtin_clzll((uint64_t)value | 64);
+	return shift * 64 + (uint32_t)(value >> shift);
+}
+
+static int64_t bucket_middle(uint32_t bucket)
+{
+	unsigned shift = bucket < 128 ? 0 : bucket / 64 - 1;
+	return (int64_t)(((uint64_t)(bucket - shift * 64) << shift) + (UINT64_C(1) << shift) / 2);
+}
+
+static void add_to_buckets(uint32_t *buckets, const int64_t *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		buckets[bucket_of(MAX(values[i], 0))]++;
+}
+
+void quantiles_add_all(struct quantiles *quantiles, const int64_t *values, size_t count,
+                       size_t most_kept)
 {
 	quantiles->is_sorted = false;
-	if (!quantiles->buckets && quantiles->count < most_kept) {
-		*ARRAY_PUSH(quantiles->values, quantiles->count) = value;
+	if (!quantiles->buckets && quantiles->count + count <= most_kept) {
+		for (size_t i = 0; i < count; i++)
+			*ARRAY_PUSH(quantiles->values, quantiles->count) = values[i];
 		return;
 	}
 	if (!quantiles->buckets) {
 		quantiles->buckets = xcalloc(BUCKET_COUNT, sizeof(*quantiles->buckets));
-		for (size_t i = 0; i < quantiles->count; i++)
-			quantiles->buckets[bucket_of(quantiles->values[i])]++;
+		add_to_buckets(quantiles->buckets, quantiles->values, quantiles->count);
 		free(quantiles->values);
 		quantiles->values = NULL;
 	}
-	quantiles->buckets[bucket_of(value)]++;
-	quantiles->count++;
+	add_to_buckets(quantiles->buckets, values, count);
+	quantiles->count += count;
 }
 
 static void sort_values(struct quantiles *quantiles)

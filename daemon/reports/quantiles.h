@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-
-#include "pipeline/base/buckets.h"
+#include <stdint.h>
 
 #define EXACT_QUANTILES ((size_t)1000000)
 
@@ -16,22 +15,13 @@ struct quantiles {
 	bool is_sorted;
 };
 
-void quantiles_add_slowly(struct quantiles *quantiles, int64_t value, size_t most_kept);
+/* Once it has more than `most_kept`, it keeps only how many fell in each bucket. */
+void quantiles_add_all(struct quantiles *quantiles, const int64_t *values, size_t count,
+                       size_t most_kept);
 
 static inline void quantiles_add(struct quantiles *quantiles, int64_t value)
 {
-	quantiles_add_slowly(quantiles, value, EXACT_QUANTILES);
-}
-
-/* For a number of which only the bucket is known. */
-static inline void quantiles_add_bucket(struct quantiles *quantiles, uint32_t bucket)
-{
-	if (!quantiles->buckets) {
-		quantiles_add_slowly(quantiles, bucket_middle(bucket), BUCKET_COUNT / 8);
-		return;
-	}
-	quantiles->buckets[bucket]++;
-	quantiles->count++;
+	quantiles_add_all(quantiles, &value, 1, EXACT_QUANTILES);
 }
 
 /* Interpolated, and rounded to nearest. NULL if there are no values. */

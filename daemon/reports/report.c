@@ -61,6 +61,17 @@ void report_lacks_source(struct report *report, const char *what, const char *da
 	            data_source);
 }
 
+bool report_has_scheduling(struct report *report)
+{
+	bool has_rows = reader_count_rows(report->reader, TABLE_SCHED) +
+	                        reader_count_rows(report->reader, TABLE_THREAD_STATE) >
+	                0;
+	if (!has_rows)
+		report_lacks_source(report, "scheduling data",
+		                    "linux.ftrace, with sched_switch and sched_waking");
+	return has_rows;
+}
+
 double percent_of(int64_t part, int64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : NULL_REAL;

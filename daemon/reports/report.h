@@ -81,6 +81,9 @@ void report_note(struct report *report, const char *format, ...)
 /* Says which of Perfetto's data sources a report with no rows needs. */
 void report_lacks_source(struct report *report, const char *what, const char *data_source);
 
+/* If not, it says so. */
+bool report_has_scheduling(struct report *report);
+
 /* Options (report_options.c). Each fails the report as wrong usage if the value is not of its kind.
  */
 

@@ -21,6 +21,7 @@ SHAPE_DEFINE(stats_row, STATS_ROW_COLUMNS, 0);
 SHAPE_DEFINE(trace_bounds_row, TRACE_BOUNDS_ROW_COLUMNS, 0);
 
 #define ALL_KINDS UINT32_MAX
+#define SCHED_KINDS (~KIND_BIT(FACT_FTRACE_FREQUENCY))
 #define PROCESSES_AND(kind) (DERIVED_KINDS | KIND_BIT(kind))
 
 #define TIMED_TABLE(sql_name, row, time, from_views, from_kinds)                                  \
@@ -46,10 +47,11 @@ enum {
 };
 
 const struct table tables[TABLE_COUNT] = {
-	[TABLE_SCHED] = TIMED_TABLE("sched", sched_row, ts, SCHED, ALL_KINDS),
-	[TABLE_THREAD_STATE] = TIMED_TABLE("thread_state", thread_state_row, ts, SCHED, ALL_KINDS),
+	[TABLE_SCHED] = TIMED_TABLE("sched", sched_row, ts, SCHED, SCHED_KINDS),
+	[TABLE_THREAD_STATE] =
+		TIMED_TABLE("thread_state", thread_state_row, ts, SCHED, SCHED_KINDS),
 	[TABLE_SPURIOUS_WAKEUP] =
-		TIMED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts, SCHED, ALL_KINDS),
+		TIMED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts, SCHED, SCHED_KINDS),
 	[TABLE_GPU_SLICE] = TIMED_TABLE("gpu_slice", gpu_slice_row, ts, GPU, ALL_KINDS),
 	[TABLE_FRAME_SLICE] = TIMED_TABLE("frame_slice", frame_slice_row, ts, FRAMES, ALL_KINDS),
 	[TABLE_EXPECTED_FRAME] = TIMED_TABLE("expected_frame_timeline_slice", expected_frame_row,

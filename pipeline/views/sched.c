@@ -2,21 +2,23 @@
  * threads and processes. */
 #include <stdlib.h>
 
+#include "pipeline/views/sched.h"
 #include "pipeline/views/task_state.h"
-#include "pipeline/views/tasks.h"
 
-/* clang-format off */
-#define CPU_COLUMNS(X) \
-	X(INT, ucpu, .coding = DELTA) \
-	X(INT, utid) /* its current thread */ \
-	X(INT, row) /* its open sched row */ \
-	X(INT, row_ts, .coding = PLAIN)
-SHAPE(cpu, CPU_COLUMNS, 1);
-/* clang-format on */
+SHAPE_DEFINE(cpu, CPU_COLUMNS, 1);
+SHAPE_DEFINE(thread_tally, THREAD_TALLY_COLUMNS, 1);
+SHAPE_DEFINE(latency_tally, LATENCY_TALLY_COLUMNS, 0);
+SHAPE_DEFINE(cpu_tally, CPU_TALLY_COLUMNS, 1);
 
 struct cached_cpu {
 	struct cpu *saved;
 	struct thread *current; /* NULL until its first switch */
+	int64_t cluster;
+	struct cpu_tally tally;
+};
+
+struct wakeup {
+	int64_t tally, latency;
 };
 
 struct end_state {
@@ -29,6 +31,7 @@ struct sched {
 	struct tasks tasks;
 	struct cached_cpu *cpus[MAX_MACHINES];
 	struct end_state end_states[64];
+	struct buffer wakeups; /* this segment's */
 };
 
 static struct cached_cpu *load_cpu(struct fold *fold, int64_t machine, int64_t number)
@@ -41,7 +44,13 @@ static struct cached_cpu *load_cpu(struct fold *fold, int64_t machine, int64_t n
 	int64_t ucpu = unique_cpu(machine, number);
 	cpu->saved = map_find(ledger, &ucpu);
 	if (!cpu->saved)
-		cpu->saved = map_put(ledger, &(struct cpu){ ucpu, NO_UTID, NO_ROW, 0 });
+		cpu->saved =
+			map_put(ledger, &(struct cpu){ ucpu, NO_UTID, NO_ROW, .khz = NULL_INT });
+	const struct chunk *sheet = fold->source->sheets[SHEET_CPU];
+	const struct cpu_row *rows = (const void *)sheet->rows;
+	for (size_t i = 0; i < sheet->count; i++)
+		if (rows[i].id == ucpu)
+			cpu->cluster = MAX(rows[i].cluster_id, 0);
 	cpu->current = map_find(fold_map(fold, LEDGER_THREADS), &cpu->saved->utid);
 	return cpu;
 }
@@ -54,6 +63,16 @@ ALWAYS_INLINE struct cached_cpu *cpu_of(struct fold *fold, uint32_t lane)
 	return load_cpu(fold, lane_machine(lane), lane_source(lane));
 }
 
+static enum thread_phase phase_of(const char *letters)
+{
+	if (letters[0] == 'R')
+		return letters[1] == '+' ? PHASE_PREEMPTED : PHASE_RUNNABLE;
+	if (strchr(letters, 'D'))
+		return PHASE_BLOCKED;
+	return strcmp(letters, "S") == 0 || strcmp(letters, "I") == 0 ? PHASE_SLEEPING
+	                                                              : PHASE_OTHER;
+}
+
 ALWAYS_INLINE const struct end_state *end_state_of(struct fold *fold, uint32_t machine, int64_t raw)
 {
 	struct sched *sched = fold->cache;
@@ -64,18 +83,77 @@ ALWAYS_INLINE const struct end_state *end_state_of(struct fold *fold, uint32_t m
 		bool valid = task_state_spell(raw, fold->machines[machine].kernel_version, letters);
 		state->key = key;
 		state->text = valid ? pool_add_string(&fold->pool, letters) : NULL;
-		state->phase = valid && strcmp(letters, "R") == 0 ? PHASE_RUNNABLE : PHASE_WAITING;
+		state->phase = valid ? phase_of(letters) : PHASE_OTHER;
 	}
 	if (unlikely(!state->text))
 		fold_count(fold, STAT_task_state_invalid);
 	return state;
 }
 
-ALWAYS_INLINE void close_state(struct fold *fold, const struct thread *thread, int64_t ts)
+static void start_tally(struct buffer *tallies, struct thread *thread)
 {
-	if (thread->row != NO_ROW)
-		fold_amend(fold, TABLE_THREAD_STATE, thread->row, COLUMN_OF(thread_state_row, dur),
-		           INT_CELL(ts - thread->row_ts));
+	buffer_append(tallies, &(struct thread_tally){ .utid = thread->utid },
+	              sizeof(struct thread_tally));
+	thread->tally = (int64_t)(tallies->size / sizeof(struct thread_tally));
+}
+
+ALWAYS_INLINE struct thread_tally *tally_of(struct fold *fold, struct thread *thread)
+{
+	if (unlikely(!thread->tally))
+		start_tally(&fold->tallies[TALLY_THREADS], thread);
+	return (struct thread_tally *)fold->tallies[TALLY_THREADS].data + thread->tally - 1;
+}
+
+ALWAYS_INLINE void tally_state(struct fold *fold, struct thread *thread, int64_t dur)
+{
+	struct thread_tally *tally = tally_of(fold, thread);
+	if (thread->phase == PHASE_WOKEN) {
+		struct buffer *wakeups = &((struct sched *)fold->cache)->wakeups;
+		if (unlikely(wakeups->capacity - wakeups->size < sizeof(struct wakeup)))
+			buffer_reserve(wakeups, sizeof(struct wakeup));
+		*(struct wakeup *)(wakeups->data + wakeups->size) =
+			(struct wakeup){ thread->tally - 1, dur };
+		wakeups->size += sizeof(struct wakeup);
+		tally->wakeups++;
+		return;
+	}
+	*time_in_phase(tally, thread->phase) += dur;
+	int64_t blocked_ns = thread->phase == PHASE_BLOCKED ? dur : 0;
+	thread->blocked_ns |= blocked_ns;
+	tally->io_wait_ns += blocked_ns * thread->io_wait;
+}
+
+ALWAYS_INLINE void close_state(struct fold *fold, struct thread *thread, int64_t ts)
+{
+	if (thread->row == NO_ROW)
+		return;
+	fold_amend(fold, TABLE_THREAD_STATE, thread->row, COLUMN_OF(thread_state_row, dur),
+	           INT_CELL(ts - thread->row_ts));
+	if (fold_wants(fold, SWEEP))
+		tally_state(fold, thread, ts - thread->row_ts);
+}
+
+ALWAYS_INLINE void tally_slice(struct fold *fold, struct cached_cpu *cpu, int64_t ts)
+{
+	struct cpu *saved = cpu->saved;
+	const struct sched_focus *focus = fold->focus;
+	int64_t dur = ts - saved->row_ts;
+	if (cpu->current->is_idle) {
+		cpu->tally.idle_ns += dur;
+	} else if (unlikely(focus) && !focus->selects(focus->context, saved->utid, saved->ucpu)) {
+		cpu->tally.unselected_ns += dur;
+	} else {
+		struct thread_tally *tally = tally_of(fold, cpu->current);
+		struct cpu_time *time = time_on_cluster(tally, cpu->cluster);
+		time->ns += dur;
+		time->slices++;
+		tally->running_ns -= dur;
+		cpu_clock_until(saved, ts);
+		cpu->tally.cpu_ns += dur;
+		cpu->tally.slices++;
+		cpu->tally.clocked_ns += saved->clocked_ns;
+		cpu->tally.khz_ns += saved->khz_ns;
+	}
 }
 
 ALWAYS_INLINE struct thread_state_row *open_state(struct fold *fold, struct thread *thread,
@@ -84,9 +162,12 @@ ALWAYS_INLINE struct thread_state_row *open_state(struct fold *fold, struct thre
 {
 	int64_t number = fold_next_row(fold, TABLE_THREAD_STATE);
 	/* A blocked reason may come after the waking that ended the wait. */
-	bool follows_wait = phase == PHASE_RUNNABLE && thread->waited_rows_ago != NO_ROW;
+	bool follows_wait = (phase == PHASE_WOKEN || phase == PHASE_RUNNABLE) &&
+	                    thread->waited_rows_ago != NO_ROW;
 	int64_t since_wait = thread->waited_rows_ago + number - thread->row;
-	thread->waited_rows_ago = follows_wait ? since_wait : phase == PHASE_WAITING ? 0 : NO_ROW;
+	thread->waited_rows_ago = follows_wait ? since_wait : is_waiting(phase) ? 0 : NO_ROW;
+	thread->blocked_ns = follows_wait ? thread->blocked_ns : 0;
+	thread->io_wait = follows_wait ? thread->io_wait : 0;
 	thread->phase = phase;
 	thread->row = number;
 	thread->row_ts = ts;
@@ -131,10 +212,14 @@ ALWAYS_INLINE void switch_threads(struct fold *fold, uint32_t lane, const void *
 		           INT_CELL(ts - saved->row_ts));
 		fold_amend(fold, TABLE_SCHED, saved->row, COLUMN_OF(sched_row, end_state),
 		           TEXT_CELL(state->text));
+		if (fold_wants(fold, SWEEP))
+			tally_slice(fold, cpu, ts);
 	}
 	set_current(cpu, event.next);
 	saved->row = fold_next_row(fold, TABLE_SCHED);
-	saved->row_ts = ts;
+	saved->row_ts = saved->clocked_until = ts;
+	saved->clocked_ns = 0;
+	saved->khz_ns = 0;
 	struct sched_row *row = fold_add(fold, TABLE_SCHED);
 	if (row)
 		*row = (struct sched_row){ .id = id,
@@ -163,7 +248,7 @@ ALWAYS_INLINE void wake(struct fold *fold, int64_t id, int64_t ts, struct thread
 {
 	if (thread->is_idle)
 		return;
-	if (thread->phase != PHASE_WAITING) {
+	if (!is_waiting(thread->phase)) {
 		struct spurious_wakeup_row *row = fold_add(fold, TABLE_SPURIOUS_WAKEUP);
 		if (row)
 			*row = (struct spurious_wakeup_row){
@@ -172,7 +257,7 @@ ALWAYS_INLINE void wake(struct fold *fold, int64_t id, int64_t ts, struct thread
 		return;
 	}
 	close_state(fold, thread, ts);
-	struct thread_state_row *row = open_state(fold, thread, id, ts, PHASE_RUNNABLE, TEXT("R"));
+	struct thread_state_row *row = open_state(fold, thread, id, ts, PHASE_WOKEN, TEXT("R"));
 	if (row) {
 		row->waker_utid = waker->utid;
 		row->waker_id = waker->phase == PHASE_RUNNING ? waker->row_id : NULL_INT;
@@ -180,12 +265,18 @@ ALWAYS_INLINE void wake(struct fold *fold, int64_t id, int64_t ts, struct thread
 	}
 }
 
-static void add_blocked_reason(struct fold *fold, const struct thread *thread,
+static void add_blocked_reason(struct fold *fold, struct thread *thread,
                                const struct ftrace_fact *fact)
 {
 	if (thread->waited_rows_ago == NO_ROW)
 		return;
 	int64_t row = thread->row - thread->waited_rows_ago;
+	int64_t io_wait = fact->value == 1;
+	if (thread->blocked_ns)
+		tally_of(fold, thread)->io_wait_ns +=
+			(io_wait - thread->io_wait) * thread->blocked_ns;
+	thread->io_wait = io_wait;
+	fold->totals.blocked_reasons++;
 	fold_amend(fold, TABLE_THREAD_STATE, row, COLUMN_OF(thread_state_row, io_wait),
 	           INT_CELL(fact->value));
 	if (fact->other_name)
@@ -323,6 +414,16 @@ static void apply_plain(struct fold *fold, struct tasks *tasks, uint32_t lane,
 		apply_emitted(fold, tasks, lane, emitter, fact);
 }
 
+static void set_frequency(struct fold *fold, uint32_t lane, const struct counter_fact *fact)
+{
+	if (fact->type != COUNTER_CPU_FREQUENCY || (uint64_t)fact->unit >= MAX_SOURCES)
+		return;
+	struct cpu *cpu =
+		cpu_of(fold, lane_id(FACT_SWITCH, lane_machine(lane), (uint32_t)fact->unit))->saved;
+	cpu_clock_until(cpu, fact->ts);
+	cpu->khz = fact->value;
+}
+
 static void apply(struct fold *fold, uint32_t lane, const void *fact)
 {
 	struct tasks *tasks = &((struct sched *)fold->cache)->tasks;
@@ -335,8 +436,13 @@ static void apply(struct fold *fold, uint32_t lane, const void *fact)
 		apply_plain(fold, tasks, lane, fact);
 	} else if (kind == FACT_IDENTITY) {
 		tasks_describe(tasks, lane_machine(lane), fact);
+	} else if (kind == FACT_FTRACE_FREQUENCY) {
+		if (every_cpu_has_data(fold, lane, ((const struct fact *)fact)->ts))
+			set_frequency(fold, lane, fact);
 	} else {
 		const struct mention *mention = fact;
+		if (kind == FACT_COUNTER)
+			set_frequency(fold, lane, fact);
 		int64_t pid = kind == FACT_RENDER_STAGE ? render_stage_pid(fact) : mention->pid;
 		if (pid != NULL_INT)
 			tasks_mention(tasks, lane_machine(lane), pid, mention->ts);
@@ -358,9 +464,42 @@ static bool is_on_a_cpu(struct fold *fold, const struct thread *thread)
 	return false;
 }
 
+static void tally_latencies(struct fold *fold, struct buffer *wakeups)
+{
+	const struct thread_tally *tallies = (const void *)fold->tallies[TALLY_THREADS].data;
+	size_t n_tallies = fold->tallies[TALLY_THREADS].size / sizeof(*tallies);
+	size_t count = wakeups->size / sizeof(struct wakeup);
+	struct buffer *out = &fold->tallies[TALLY_LATENCIES];
+	int64_t *free_place = (void *)buffer_reserve(out, count * sizeof(int64_t));
+	int64_t **places = xcalloc(n_tallies, sizeof(*places));
+	for (size_t i = 0; i < n_tallies; free_place += tallies[i++].wakeups)
+		places[i] = free_place;
+	for (size_t i = 0; i < count; i++) {
+		const struct wakeup *wakeup = (const struct wakeup *)wakeups->data + i;
+		*places[wakeup->tally]++ = wakeup->latency;
+	}
+	out->size = count * sizeof(int64_t);
+	wakeups->size = 0;
+	free(places);
+}
+
+static void tally_cpus(struct fold *fold, struct cached_cpu *cpus)
+{
+	for (struct cached_cpu *cpu = cpus; cpus && cpu < cpus + MAX_SOURCES; cpu++) {
+		if (!cpu->saved)
+			continue;
+		cpu->tally.ucpu = cpu->saved->ucpu;
+		buffer_append(&fold->tallies[TALLY_CPUS], &cpu->tally, sizeof(cpu->tally));
+		cpu->tally = (struct cpu_tally){ 0 };
+	}
+}
+
 static void tidy(struct fold *fold, uint32_t lane, const struct fact *last)
 {
 	struct sched *sched = fold->cache;
+	tally_latencies(fold, &sched->wakeups);
+	for (size_t i = 0; i < MAX_MACHINES; i++)
+		tally_cpus(fold, sched->cpus[i]);
 	tasks_tidy(&sched->tasks, lane, last, is_on_a_cpu);
 	memset(sched->end_states, 0, sizeof(sched->end_states));
 }
@@ -369,17 +508,19 @@ static void done(struct fold *fold)
 {
 	struct sched *sched = fold->cache;
 	tasks_done(&sched->tasks);
+	buffer_done(&sched->wakeups);
 	for (size_t i = 0; i < MAX_MACHINES; i++)
 		free(sched->cpus[i]);
 }
 
 #define MENTIONING_KINDS                                                                    \
 	(KIND_BIT(FACT_OBJECT_NAME) | KIND_BIT(FACT_SUBMIT) | KIND_BIT(FACT_RENDER_STAGE) | \
-	 KIND_BIT(FACT_TIMELINE) | KIND_BIT(FACT_VULKAN_MEMORY) | KIND_BIT(FACT_COUNTER))
+	 KIND_BIT(FACT_TIMELINE) | KIND_BIT(FACT_VULKAN_MEMORY))
 
 const struct view sched_view = {
 	.kinds = KIND_BIT(FACT_IDENTITY) | KIND_BIT(FACT_SWITCH) | KIND_BIT(FACT_WAKING) |
-	         KIND_BIT(FACT_FTRACE) | MENTIONING_KINDS,
+	         KIND_BIT(FACT_FTRACE) | KIND_BIT(FACT_FTRACE_FREQUENCY) | KIND_BIT(FACT_COUNTER) |
+	         MENTIONING_KINDS,
 	.mentioning_kinds = MENTIONING_KINDS,
 	.recheck_kinds = KIND_BIT(FACT_RECHECK_ALL),
 	.segment_facts = 32768,
@@ -387,6 +528,7 @@ const struct view sched_view = {
 	             { &process_shape, false },
 	             { &link_shape, true },
 	             { &cpu_shape, false } },
+	.tallies = { &thread_tally_shape, &latency_tally_shape, &cpu_tally_shape },
 	.cache_size = sizeof(struct sched),
 	.resume = resume,
 	.apply = apply,

@@ -94,6 +94,7 @@ static struct thread *add_thread(struct tasks *tasks, int64_t machine, int64_t t
 	struct thread thread = { .utid = utid,
 		                 .machine = machine,
 		                 .tid = tid,
+		                 .phase = PHASE_OTHER,
 		                 .row = NO_ROW,
 		                 .waited_rows_ago = NO_ROW,
 		                 .upid = NO_UPID,
@@ -413,8 +414,9 @@ void tasks_tidy(struct tasks *tasks, uint32_t lane, const struct fact *last,
 	struct thread *thread;
 	MAP_FOREACH(thread, ledger) {
 		/* Nothing refers to a row of a thread that waits, and its id would not compress. */
-		if (thread->phase == PHASE_WAITING)
+		if (is_waiting(thread->phase))
 			thread->row_id = 0;
+		thread->tally = 0;
 		if (thread->has_ended && !is_in_use(tasks->fold, thread))
 			*ARRAY_PUSH(dead, n_dead) = thread->utid;
 	}

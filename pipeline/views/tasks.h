@@ -9,7 +9,21 @@ enum { LEDGER_THREADS = FIRST_OWN_LEDGER, LEDGER_PROCESSES, LEDGER_LINKS, LEDGER
 #define NO_UPID (-1)
 #define NO_UTID (-1)
 
-enum thread_phase { PHASE_WAITING, PHASE_RUNNABLE, PHASE_RUNNING };
+/* What a thread_state row's state is. Those from PREEMPTED on are waits, which a waking ends. */
+enum thread_phase {
+	PHASE_RUNNING,
+	PHASE_WOKEN, /* R, with a waker */
+	PHASE_RUNNABLE,
+	PHASE_PREEMPTED,
+	PHASE_BLOCKED,
+	PHASE_SLEEPING,
+	PHASE_OTHER,
+};
+
+static inline bool is_waiting(int64_t phase)
+{
+	return phase >= PHASE_PREEMPTED;
+}
 
 /* clang-format off */
 #define THREAD_COLUMNS(X) \
@@ -24,6 +38,9 @@ enum thread_phase { PHASE_WAITING, PHASE_RUNNABLE, PHASE_RUNNING };
 	X(INT, row_ts) \
 	X(INT, row_id) \
 	X(INT, waited_rows_ago) /* its last wait, unless it has run since: then NO_ROW */ \
+	X(INT, blocked_ns) /* the length of that wait, once closed, if it was PHASE_BLOCKED */ \
+	X(INT, io_wait, .coding = JOINT) /* of that wait */ \
+	X(INT, tally, .coding = JOINT) /* its row's number in this segment's, plus 1; else 0 */ \
 	X(INT, upid) \
 	X(INT, pid, .coding = JOINT) \
 	X(INT, has_ended) \
