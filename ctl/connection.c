@@ -8,11 +8,17 @@
 
 #include "ctl/failure.h"
 #include "pipeline/base/memory.h"
+#include "pipeline/base/time.h"
 #include "proto/control.h"
 
 #define READ_SIZE (64 * KIB)
 #define MAX_PATH_LENGTH (sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1)
 #define START_A_DAEMON "Start gtraced, or name its socket with --socket or $GTRACE_SOCKET"
+/* In `gtraced & gtracectl ...` we are first. The daemon makes its socket before anything slow. */
+#define PATIENCE_NS NS_PER_SECOND
+#define RETRY_PAUSE_US 2000
+
+static bool waits_for_daemon = true;
 
 /* Returns the descriptor or a negative errno. */
 static int connect_to(const char *path)
@@ -57,45 +63,62 @@ static int explain(int result, const char *path, struct error *error)
 	                 strerror(-result));
 }
 
-static int connect_or_explain(const char *path, struct error *error)
+/* Returns the descriptor, or the errno that says most, with the path that it is about. */
+static int connect_to_either(const char **path, const char *fallback)
 {
-	int fd = connect_to(path);
-	return fd < 0 ? explain(fd, path, error) : fd;
+	int first = connect_to(*path);
+	if (first >= 0 || !fallback)
+		return first;
+	int second = connect_to(fallback);
+	if (nobody_listens(second))
+		return first;
+	*path = fallback;
+	return second;
 }
 
-static int connect_to_user_or_system(const char *user_path, struct error *error)
+static int connect_within(const char *path, const char *fallback, int64_t patience_ns,
+                          struct error *error)
 {
-	int user = connect_to(user_path);
-	if (user >= 0)
-		return user;
-	int system = connect_to(CONTROL_SYSTEM_SOCKET);
-	if (system >= 0)
-		return system;
-	if (!nobody_listens(system))
-		return explain(system, CONTROL_SYSTEM_SOCKET, error);
-	if (!nobody_listens(user))
-		return explain(user, user_path, error);
-	return error_set(error, FAILURE_DISCONNECTED,
-	                 "No daemon is listening on %s or " CONTROL_SYSTEM_SOCKET
-	                 ". " START_A_DAEMON,
-	                 user_path);
+	int64_t deadline = monotonic_ns() + patience_ns;
+	for (;;) {
+		const char *culprit = path;
+		int fd = connect_to_either(&culprit, fallback);
+		if (fd >= 0)
+			return fd;
+		/* A system service that is closed to us says nothing of a daemon of our own. */
+		bool may_be_starting = nobody_listens(fd) || culprit == fallback;
+		if (may_be_starting && monotonic_ns() < deadline)
+			usleep(RETRY_PAUSE_US);
+		else if (nobody_listens(fd) && fallback)
+			return error_set(error, FAILURE_DISCONNECTED,
+			                 "No daemon is listening on %s or %s. " START_A_DAEMON,
+			                 path, fallback);
+		else
+			return explain(fd, culprit, error);
+	}
 }
 
-static int connect_to_default(struct error *error)
+static int find_daemon(const char *path, struct error *error)
 {
-	const char *named = getenv("GTRACE_SOCKET");
-	if (named && *named)
-		return connect_or_explain(named, error);
-	char *user_path = control_user_socket();
-	int fd = user_path ? connect_to_user_or_system(user_path, error)
-	                   : connect_or_explain(CONTROL_SYSTEM_SOCKET, error);
-	free(user_path);
+	const char *variable = getenv("GTRACE_SOCKET");
+	bool is_named = path || (variable && *variable);
+	char *own = path ? xasprintf("%s", path) : control_user_socket();
+	int fd = connect_within(own ? own : CONTROL_SYSTEM_SOCKET,
+	                        own && !is_named ? CONTROL_SYSTEM_SOCKET : NULL,
+	                        waits_for_daemon ? PATIENCE_NS : 0, error);
+	free(own);
+	connection_never_wait();
 	return fd;
+}
+
+void connection_never_wait(void)
+{
+	waits_for_daemon = false;
 }
 
 int connection_open(struct connection *connection, const char *path, struct error *error)
 {
-	int fd = path ? connect_or_explain(path, error) : connect_to_default(error);
+	int fd = find_daemon(path, error);
 	if (fd < 0)
 		return fd;
 	*connection = (struct connection){ .fd = fd };

@@ -12,9 +12,12 @@ struct connection {
 	msgpack_unpacked received;
 };
 
-/* With a NULL `path`, looks where a daemon listens by default. Close it only after success. */
+/* With a NULL `path`, looks where a daemon listens by default. The first call gives a daemon that
+ * is just starting a moment to appear. Close it only after success. */
 int connection_open(struct connection *connection, const char *path, struct error *error);
 void connection_close(struct connection *connection);
+/* Makes the first call fail at once too. */
+void connection_never_wait(void);
 
 /* If `file` is not NULL, that descriptor travels with the first byte. */
 int connection_send(struct connection *connection, const char *data, size_t size, const int *file,

@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/systemd.h"
 #include "pipeline/base/memory.h"
 
 void log_line(enum log_level level, const char *format, ...)
 {
-	static const char *const prefixes[] = { "error: ", "warning: ", "" };
+	static const char *const prefixes[] = { "gtraced: error: ", "gtraced: warning: ",
+		                                "gtraced: " };
 	va_list arguments;
 	va_start(arguments, format);
 	char *line = xvasprintf(format, arguments);
@@ -20,6 +22,7 @@ void log_line(enum log_level level, const char *format, ...)
 		else if (iscntrl(*at))
 			*at = '?';
 	}
-	fprintf(stderr, "gtraced: %s%s\n", prefixes[level], line);
+	const char *priority = systemd_log_prefix(level);
+	fprintf(stderr, "%s%s\n", priority ? priority : prefixes[level], line);
 	free(line);
 }

@@ -13,13 +13,15 @@
 #include "daemon/options.h"
 #include "daemon/sources/listener.h"
 #include "daemon/sources/watcher.h"
+#include "daemon/systemd.h"
 #include "pipeline/base/folders.h"
 #include "pipeline/base/time.h"
 
 struct daemon {
 	struct service service;
 	struct workers workers;
-	struct server server;
+	struct server *server;
+	struct heartbeat heartbeat;
 	struct listener **listeners;
 	size_t n_listeners;
 	struct prometheus *prometheus;
@@ -28,7 +30,8 @@ struct daemon {
 static void stop_listening(struct daemon *daemon)
 {
 	daemon->service.sources.daemon_is_stopping = true;
-	server_stop(&daemon->server);
+	systemd_stopping(&daemon->heartbeat);
+	server_stop(daemon->server);
 	prometheus_stop(daemon->prometheus);
 	daemon->prometheus = NULL;
 	while (daemon->n_listeners > 0)
@@ -41,7 +44,6 @@ static void signal_cb(uv_signal_t *handle, int number)
 	stop_listening(handle->data);
 }
 
-/* The control socket comes last, as clients take it to mean that the rest is ready. */
 static int start(struct daemon *daemon, uv_loop_t *loop, const struct options *options,
                  struct error *error)
 {
@@ -60,21 +62,19 @@ static int start(struct daemon *daemon, uv_loop_t *loop, const struct options *o
 	if (error->code == 0 && options->metrics_address)
 		daemon->prometheus =
 			prometheus_start(loop, service, options->metrics_address, error);
-	make_parent_folders(options->socket);
-	return error->code < 0
-	               ? error->code
-	               : server_start(&daemon->server, loop, service, options->socket, error);
+	return error->code < 0 ? error->code : server_start(daemon->server, loop, service, error);
 }
 
-static int serve(struct store *store, const struct options *options)
+static void serve(struct server *server, struct store *store, const struct options *options,
+                  struct error *error)
 {
 	static const int stop_signals[] = { SIGTERM, SIGINT };
 	uv_signal_t signals[ARRAY_SIZE(stop_signals)];
 	struct daemon daemon = { .service = { .store = store,
 		                              .options = options,
 		                              .keeps_raw = options->keeps_raw,
-		                              .started_at = monotonic_ns() } };
-	struct error error = { 0 };
+		                              .started_at = monotonic_ns() },
+		                 .server = server };
 	uv_loop_t *loop = or_die(uv_default_loop());
 	sources_init(&daemon.service.sources, store, options->commit_interval_ns);
 	workers_init(&daemon.workers, &daemon.service.sources, options->keeps_raw);
@@ -84,10 +84,10 @@ static int serve(struct store *store, const struct options *options)
 		uv_signal_start(&signals[i], signal_cb, stop_signals[i]);
 		uv_unref((uv_handle_t *)&signals[i]);
 	}
-	if (start(&daemon, loop, options, &error) == 0) {
-		log_info("Ready: socket=%s store=%s", options->socket, store->folder);
+	if (start(&daemon, loop, options, error) == 0) {
+		log_info("Ready: socket=%s store=%s", server_path(server), store->folder);
+		systemd_ready(&daemon.heartbeat, loop, &daemon.service.sources);
 	} else {
-		log_error("%s", error.message);
 		stop_listening(&daemon);
 	}
 	uv_run(loop, UV_RUN_DEFAULT);
@@ -100,29 +100,43 @@ static int serve(struct store *store, const struct options *options)
 	uv_run(loop, UV_RUN_DEFAULT);
 	uv_loop_close(loop);
 	free(daemon.listeners);
-	return error.code < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static struct store *open_store(const struct options *options, struct error *error)
+{
+	const struct store_limits limits = { options->max_size, options->max_age_ns };
+	struct error cause = { 0 };
+	struct store *store = NULL;
+	make_parent_folders(options->store);
+	if (mkdir(options->store, 0777) < 0 && errno != EEXIST)
+		error_set(&cause, -errno, "cannot create the store: %s", strerror(errno));
+	else
+		store = store_open(options->store, limits, &cause);
+	if (!store)
+		error_set(error, cause.code, "%s: %s", options->store, cause.message);
+	return store;
+}
+
+/* The control socket comes first, so that clients wait on it however long the store takes to open.
+ */
 static int run(const struct options *options)
 {
 	struct error error = { 0 };
-	make_parent_folders(options->store);
-	if (mkdir(options->store, 0777) < 0 && errno != EEXIST)
-		error_set(&error, -errno, "cannot create the store: %s", strerror(errno));
-	struct store *store = error.code == 0
-	                              ? store_open(options->store,
-	                                           (struct store_limits){ options->max_size,
-	                                                                  options->max_age_ns },
-	                                           &error)
-	                              : NULL;
-	if (!store) {
-		log_error("%s: %s", options->store, error.message);
-		return EXIT_FAILURE;
+	struct server server;
+	struct store *store = NULL;
+	if (server_open(&server, options->socket, &error) == 0)
+		store = open_store(options, &error);
+	if (store) {
+		sql_init(options->store);
+		serve(&server, store, options, &error);
+		store_close(store);
 	}
-	sql_init(options->store);
-	int status = serve(store, options);
-	store_close(store);
-	return status;
+	if (error.code < 0) {
+		log_error("%s", error.message);
+		systemd_failed(&error);
+	}
+	server_stop(&server);
+	return error.code < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* Each source and client takes a few descriptors. */
@@ -135,8 +149,7 @@ static void allow_all_descriptors(void)
 
 int main(int argc, char **argv)
 {
-	/* Traces show what a device was doing, so the store and the socket are their owner's alone.
-	 */
+	/* Traces show what a device was doing, so what we create is its owner's alone. */
 	umask(077);
 	allow_all_descriptors();
 	signal(SIGPIPE, SIG_IGN);

@@ -1,6 +1,7 @@
 #include "daemon/sources/address.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -112,4 +113,16 @@ void address_unlink(const struct address *address)
 {
 	if (path_of(address))
 		unlink(path_of(address));
+}
+
+void address_share(const struct address *address)
+{
+	const char *path = path_of(address);
+	if (!path)
+		return;
+	char *copy = xasprintf("%s", path);
+	struct stat folder;
+	if (stat(dirname(copy), &folder) == 0 && (folder.st_mode & S_ISGID))
+		chmod(path, 0660);
+	free(copy);
 }

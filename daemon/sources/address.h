@@ -20,3 +20,5 @@ int address_of_path(const char *path, struct address *address, struct error *err
 int address_listen(const struct address *address, struct error *error);
 /* Removes the socket's file, if it has one. */
 void address_unlink(const struct address *address);
+/* Opens the socket's file to its group, if its folder is set-group-ID: that says whose it is. */
+void address_share(const struct address *address);

@@ -114,6 +114,7 @@ struct listener *listener_start(uv_loop_t *loop, struct workers *workers, const 
 		free(listener);
 		return NULL;
 	}
+	address_share(&listener->address);
 	uv_poll_init(loop, &listener->poll, listener->socket);
 	listener->poll.data = listener;
 	uv_poll_start(&listener->poll, UV_READABLE, readable_cb);

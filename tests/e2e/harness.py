@@ -10,6 +10,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
 TIMEOUT = 120
+HELLO = b"\x94\x00\x01\xa5hello\x90"
 
 
 def wait_until(condition, seconds=20):
@@ -44,7 +45,14 @@ class Daemon:
     def is_listening(self):
         assert self.process.poll() is None, self.log.read_text()
         with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self.socket)) == 0
+            # The socket is there before the store is open; an answer means that all is ready.
+            probe.settimeout(TIMEOUT)
+            try:
+                probe.connect(str(self.socket))
+                probe.sendall(HELLO)
+                return bool(probe.recv(1 << 16))
+            except (FileNotFoundError, ConnectionError):
+                return False
 
     def stop(self):
         """Fails unless the daemon exits cleanly, which in a sanitizer build means without leaks."""
