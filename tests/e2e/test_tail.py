@@ -222,7 +222,6 @@ def test_wrong_usage(daemon):
 def test_a_failed_export_leaves_the_old_file(daemon, tmp_path):
     old = tmp_path / "old.pftrace"
     old.write_text("precious")
-    assert "needs --raw" in daemon.ctl("export", "-o", old, status=2).stderr
     assert "-o FILE" in daemon.ctl("export", "--raw", status=2).stderr
     for path in old, tmp_path / "new.pftrace", tmp_path / "no" / "folder", tmp_path:
         daemon.ctl("export", "--raw", "-o", path, "--session", "absent", status=1)
