@@ -2,12 +2,15 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "ctl/arguments.h"
 #include "ctl/failure.h"
 #include "ctl/help.h"
 #include "ctl/output.h"
+#include "ctl/reference/manual.h"
+#include "ctl/reference/suggest.h"
 #include "ctl/terminal.h"
 #include "ctl/text.h"
 
@@ -33,6 +36,16 @@ static int run(const struct arguments *arguments, struct error *error)
 	return 0;
 }
 
+static int parse_and_run(int argc, char **argv, struct error *error)
+{
+	struct arguments arguments;
+	int r = arguments_parse(&arguments, argc, argv, error);
+	if (r == 0)
+		r = run(&arguments, error);
+	arguments_done(&arguments);
+	return r;
+}
+
 int main(int argc, char **argv)
 {
 	occupy_standard_descriptors();
@@ -40,11 +53,13 @@ int main(int argc, char **argv)
 	terminal_use_utf8();
 
 	struct error error = { 0 };
-	struct arguments arguments;
-	int r = arguments_parse(&arguments, argc, argv, &error);
-	if (r == 0)
-		r = run(&arguments, &error);
-	arguments_done(&arguments);
+	int r = 0;
+	if (argc > 2 && strcmp(argv[1], "__complete") == 0)
+		suggest(argv + 2, (size_t)argc - 2);
+	else if (argc == 2 && strcmp(argv[1], "__manual") == 0)
+		manual_print();
+	else
+		r = parse_and_run(argc, argv, &error);
 
 	output_flush();
 	if (r >= 0)

@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing for the given purposes: build, test, lint.
+# Installs the Debian packages that are missing for the given purposes, which are the keys below.
 set -euo pipefail
 
 declare -A packages=(
 	[build]="gcc make libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libuv1-dev
 		liblmdb-dev libmsgpack-dev libsqlite3-dev libzstd-dev zlib1g-dev libxxhash-dev libedit-dev
 		libncurses-dev libcurl4-openssl-dev libsystemd-dev"
-	[test]="python3 python3-pytest python3-msgpack python3-zstandard zstd tmux chromium"
+	[test]="python3 python3-pytest python3-pytest-xdist python3-msgpack python3-zstandard zstd
+		tmux chromium systemd bash-completion zsh"
+	[deb]="build-essential debhelper"
+	[install]="git lintian man-db"
 	[fuzz]="clang libclang-rt-dev"
 	[fleet]="clickhouse-server prometheus"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
@@ -30,6 +33,23 @@ done
 echo "Installing missing packages: ${missing[*]}" >&2
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
+
+# Debian starts a server as it installs it, on every interface. The tests start their own.
+servers=()
+for package in "${missing[@]}"; do
+	if [[ -d /run/systemd/system && " ${packages[fleet]} " == *" $package "* ]]; then
+		servers+=("$package.service")
+	fi
+done
+leave_servers_off() {
+	"${as_root[@]}" systemctl -q unmask --runtime "${servers[@]}"
+	"${as_root[@]}" systemctl -q disable "${servers[@]}"
+}
+if ((${#servers[@]})); then
+	"${as_root[@]}" systemctl -q mask --runtime "${servers[@]}"
+	trap leave_servers_off EXIT
+fi
+
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
 	apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
