@@ -17,13 +17,11 @@ SHAPE(gpu_counter, GPU_COUNTER_COLUMNS, 3);
 SHAPE(group_member, GROUP_MEMBER_COLUMNS, 2);
 /* clang-format on */
 
-struct counters {
-	struct map gpu_counters;
-};
-
 void add_sample(struct fold *fold, struct track *track, int64_t id, int64_t ts, double value,
                 bool looks_backward)
 {
+	if (fold_wants(fold, SWEEP))
+		tally_sample(fold, track, ts, value, looks_backward);
 	if (looks_backward && track->row != NO_ROW)
 		fold_amend(fold, TABLE_COUNTER, track->row, COLUMN_OF(counter_row, value),
 		           REAL_CELL(value));
@@ -78,9 +76,37 @@ static void add_level(struct fold *fold, uint32_t lane, const struct counter_fac
 		struct track_row row = describe_level(machine, fact, upid);
 		row._is_counter = true;
 		track = track_add(fold, key, &row);
+		track->has_few_values = has_few_values(row.type);
 	}
 	add_sample(fold, track, fact_row_id(lane, fact, 0), fact->ts, (double)(uint64_t)fact->value,
 	           false);
+	if (fact->type != COUNTER_GPU_MEMORY)
+		return;
+	struct memory_level *level =
+		ledger_get(fold, LEDGER_MEMORY_LEVELS,
+	                   KEY(upid, MEMORY_TOTAL, unique_gpu(machine, fact->unit)));
+	level->bytes = fact->value;
+	tally_level(fold, level, fact->ts);
+}
+
+/* Its track keeps its last value, as in Perfetto, but the level ends. */
+static void release_gpu_memory(struct fold *fold, const struct process_fact *end)
+{
+	const struct chunk *sheet = fold->source->sheets[SHEET_GPU];
+	const struct gpu_row *gpus = (const void *)sheet->rows;
+	for (size_t i = 0; i < sheet->count; i++) {
+		const int64_t *key = KEY(end->upid, MEMORY_TOTAL, gpus[i].id);
+		struct memory_level *level = ledger_find(fold, LEDGER_MEMORY_LEVELS, key);
+		if (!level)
+			continue;
+		int64_t samples = level->samples;
+		level->bytes = 0;
+		tally_level(fold, level, end->ts);
+		level->samples = samples;
+		level->has_ended = true;
+		if (samples > 1)
+			ledger_remove(fold, LEDGER_MEMORY_LEVELS, key);
+	}
 }
 
 static void add_ftrace_level(struct fold *fold, uint32_t lane, const struct counter_fact *fact)
@@ -122,7 +148,11 @@ static void apply(struct fold *fold, uint32_t lane, const void *fact)
 	case FACT_VULKAN_MEMORY:
 		add_vulkan_event(fold, lane, fact);
 		break;
+	case FACT_OBJECT_NAME:
+		name_vulkan_object(fold, lane, fact);
+		break;
 	case FACT_PROCESS_END:
+		release_gpu_memory(fold, fact);
 		release_vulkan_memory(fold, lane, fact);
 		fold_follow_process(fold, lane, fact);
 		break;
@@ -189,8 +219,10 @@ static void add_groups(struct fold *fold, const struct map *gpu_counters)
 
 static void resume(struct fold *fold, bool from_start)
 {
-	struct map *gpu_counters = &((struct counters *)fold->cache)->gpu_counters;
-	*gpu_counters = MAP_OF(gpu_counter);
+	struct counters *counters = fold->cache;
+	*counters =
+		(struct counters){ MAP_OF(gpu_counter), MAP_OF(residency), MAP_OF(level_count) };
+	struct map *gpu_counters = &counters->gpu_counters;
 	const struct chunk *sheet = fold->source->sheets[SHEET_COUNTER_SPEC];
 	const struct counter_spec *specs = (const void *)sheet->rows;
 	for (const struct counter_spec *spec = specs; spec < specs + sheet->count; spec++) {
@@ -209,22 +241,38 @@ static void resume(struct fold *fold, bool from_start)
 	}
 }
 
+static void tidy(struct fold *fold, uint32_t lane, const struct fact *last)
+{
+	(void)lane;
+	(void)last;
+	struct counters *counters = fold->cache;
+	fold_tally_map(fold, TALLY_RESIDENCY, &counters->residency);
+	fold_tally_map(fold, TALLY_LEVEL_COUNTS, &counters->level_counts);
+}
+
 static void done(struct fold *fold)
 {
-	map_done(&((struct counters *)fold->cache)->gpu_counters);
+	struct counters *counters = fold->cache;
+	map_done(&counters->gpu_counters);
+	map_done(&counters->residency);
+	map_done(&counters->level_counts);
 }
 
 const struct view counters_view = {
 	.kinds = DERIVED_KINDS | KIND_BIT(FACT_VULKAN_MEMORY) | KIND_BIT(FACT_GPU_SAMPLE) |
 	         KIND_BIT(FACT_COUNTER) | KIND_BIT(FACT_FTRACE_FREQUENCY) |
-	         KIND_BIT(FACT_FTRACE_COUNTER),
+	         KIND_BIT(FACT_FTRACE_COUNTER) | KIND_BIT(FACT_OBJECT_NAME),
 	.recheck_kinds = KIND_BIT(FACT_RECHECK_COUNTERS),
 	.segment_facts = 32768,
 	.ledgers = { { &allocation_shape, true },
 	             { &device_shape, true },
-	             { &device_share_shape, true } },
+	             { &device_share_shape, true },
+	             { &memory_level_shape, true },
+	             { &allocation_name_shape, true } },
+	.tallies = { &sample_run_shape, &residency_shape, &level_run_shape, &level_count_shape },
 	.cache_size = sizeof(struct counters),
 	.resume = resume,
 	.apply = apply,
+	.tidy = tidy,
 	.done = done,
 };

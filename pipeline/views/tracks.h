@@ -12,8 +12,12 @@
 	X(INT, top_id) \
 	X(INT, top_ts) \
 	X(INT, top_end) \
-	X(INT, row) /* a counter's latest */ \
-	X(INT, level) /* a total's */
+	X(INT, row) /* the rest are a counter's: its latest row and sample, and how it is tallied */ \
+	X(INT, sampled_at) \
+	X(REAL, value) /* 0 if it looks backward */ \
+	X(INT, run) \
+	X(INT, looks_backward) \
+	X(INT, has_few_values, .coding = JOINT)
 SHAPE_DECLARE(track, TRACK_COLUMNS);
 
 #define ENCLOSING_SLICE_COLUMNS(X) \

@@ -1,54 +1,20 @@
-/* vulkan_memory_allocations, and each process's totals. Frees often carry no size, so live
- * allocations are remembered. Freeing memory releases its binds, and destroying a device releases
- * everything on it; rather than find each of those, their owner keeps their sum, and they go stale.
+/* vulkan_memory_allocations, and what each does to its process's totals. Frees often carry no size,
+ * so live allocations are remembered. Freeing memory releases its binds, and destroying a device
+ * releases everything on it; rather than find each of those, their owner keeps their sum, and they
+ * go stale.
  */
-#include <inttypes.h>
+#include "pipeline/views/vulkan.h"
 
 #include "pipeline/base/args.h"
-#include "pipeline/views/counters.h"
 
 enum source { SOURCE_DRIVER = 1, SOURCE_DEVICE, SOURCE_DEVICE_MEMORY, SOURCE_BUFFER, SOURCE_IMAGE };
 enum operation { CREATE = 1, DESTROY, BIND, DESTROY_BOUND };
 
-/* A process has a total for each driver scope, and two for each memory type. */
-#define MEMORY_TYPES 64
-enum {
-	ALLOCATED_TOTALS = 0,
-	BOUND_TOTALS = MEMORY_TYPES,
-	DRIVER_TOTALS = 2 * MEMORY_TYPES,
-	TOTALS = DRIVER_TOTALS + 6
-};
+SHAPE_DEFINE(allocation, ALLOCATION_COLUMNS, 3);
+SHAPE_DEFINE(device, DEVICE_COLUMNS, 2);
 
-/* What an allocation's handle is. */
-enum naming {
-	MEMORY_HANDLE,
-	BOUND_OBJECT,
-	BOUND_RANGE,
-	MEMORY_RANGE,
-	DRIVER_ADDRESS_LOW, /* the low 32 bits, which is all that a reallocation tells */
-	DRIVER_ADDRESS,     /* where those are taken */
-	/* The rest are not allocations, but go by the handle that binds know a memory by. */
-	BIND_TARGET, /* its size has a bit for each memory type that a bind has stated */
-	BOUND_SUM,   /* plus such a type: the sum of those binds */
-};
-
-/* clang-format off */
-#define ALLOCATION_COLUMNS(X) \
-	X(INT, upid) X(INT, naming) X(INT, handle, .coding = DELTA) \
-	X(INT, total) \
-	X(INT, size) \
-	X(INT, device) \
-	X(INT, device_life) /* stale unless the device is still in that life */ \
-	X(INT, other) /* memory: what its binds call it; a bind: its memory; driver: the address */ \
-	X(INT, memory_life) /* a bind is stale unless its memory has this one too */
-SHAPE(allocation, ALLOCATION_COLUMNS, 3);
-
-#define DEVICE_COLUMNS(X) X(INT, upid) X(INT, handle) X(INT, life)
-SHAPE(device, DEVICE_COLUMNS, 2);
-
-#define DEVICE_SHARE_COLUMNS(X) X(INT, upid) X(INT, device) X(INT, total) X(INT, size)
+#define DEVICE_SHARE_COLUMNS(X) X(INT, upid) X(INT, device) X(INT, total) X(INT, count) X(INT, size)
 SHAPE(device_share, DEVICE_SHARE_COLUMNS, 3);
-/* clang-format on */
 
 static const struct text sources[] = {
 	TEXT_LITERAL("UNSPECIFIED"),       TEXT_LITERAL("DRIVER"),     TEXT_LITERAL("DEVICE"),
@@ -58,88 +24,30 @@ static const struct text operations[] = {
 	TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("CREATE"),        TEXT_LITERAL("DESTROY"),
 	TEXT_LITERAL("BIND"),        TEXT_LITERAL("DESTROY_BOUND"), TEXT_LITERAL("ANNOTATIONS"),
 };
-static const struct text scopes[] = {
-	TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("COMMAND"), TEXT_LITERAL("OBJECT"),
-	TEXT_LITERAL("CACHE"),       TEXT_LITERAL("DEVICE"),  TEXT_LITERAL("INSTANCE"),
-};
-
-/* One fact's effect on one process. Each total that it touches gets one sample, at the end. */
-struct change {
-	struct fold *fold;
-	int64_t machine;
-	int64_t upid;
-	const struct vulkan_memory_fact *fact;
-	struct track *touched[TOTALS];
-	size_t n_touched;
-};
 
 static int64_t or_zero(int64_t value)
 {
 	return value == NULL_INT ? 0 : value;
 }
 
-static struct track_row describe_total(const struct change *change, int64_t total)
+/* The sign is 1 to add it, and -1 to release it. */
+static void account(struct change *change, const struct allocation *allocation, int64_t sign)
 {
-	struct pool *pool = &change->fold->pool;
-	struct buffer args = { 0 };
-	struct track_row row;
-	if (total >= DRIVER_TOTALS) {
-		const struct text *scope = &scopes[total - DRIVER_TOTALS];
-		row = track_describe(change->machine, TEXT("vulkan_driver_mem"),
-		                     pool_printf(pool, "vulkan.mem.driver.scope.%s", scope->data));
-		args_put_text(&args, BYTES("vulkan_allocation_scope"), scope);
-	} else {
-		const char *use = total >= BOUND_TOTALS ? "bind" : "allocation";
-		row = track_describe(
-			change->machine, pool_printf(pool, "vulkan_device_mem_%s", use),
-			pool_printf(pool, "vulkan.mem.device.memory.type.%" PRId64 ".%s",
-		                    total % MEMORY_TYPES, use));
-		args_put_int(&args, BYTES("vulkan_memory_type"), total % MEMORY_TYPES);
-	}
-	row._is_counter = true;
-	row._upid = change->upid;
-	row.args = pool_add_args(pool, &args);
-	buffer_done(&args);
-	return row;
-}
-
-static struct track *find_total(const struct change *change, int64_t total)
-{
-	return track_find(change->fold, HASH_OF(TRACK_VULKAN_TOTAL, change->upid, total));
-}
-
-static void add_to_total(struct change *change, int64_t total, int64_t bytes)
-{
-	struct track *track = find_total(change, total);
-	if (!track) {
-		struct track_row row = describe_total(change, total);
-		track = track_add(change->fold, HASH_OF(TRACK_VULKAN_TOTAL, change->upid, total),
-		                  &row);
-	}
-	track->level = wrapping_add(track->level, bytes);
-	for (size_t i = 0; i < change->n_touched; i++)
-		if (change->touched[i] == track)
-			return;
-	change->touched[change->n_touched++] = track;
-}
-
-static void write_samples(const struct change *change, uint32_t lane, const void *fact)
-{
-	for (size_t i = 0; i < change->n_touched; i++)
-		add_sample(change->fold, change->touched[i], fact_row_id(lane, fact, (int64_t)i),
-		           ((const struct fact *)fact)->ts, (double)change->touched[i]->level,
-		           false);
-}
-
-static void account(struct change *change, const struct allocation *allocation, int64_t bytes)
-{
-	add_to_total(change, allocation->total, bytes);
+	int64_t bytes = sign > 0 ? allocation->size : wrapping_sub(0, allocation->size);
+	add_to_total(change, allocation->total, sign * allocation->count, bytes);
 	if (allocation->device == NULL_INT)
 		return;
 	struct device_share *share =
 		ledger_get(change->fold, LEDGER_DEVICE_SHARES,
 	                   KEY(change->upid, allocation->device, allocation->total));
+	share->count += sign * allocation->count;
 	share->size = wrapping_add(share->size, bytes);
+}
+
+static void count_unidentified(const struct change *change, int64_t total)
+{
+	level_count_of(change->fold, change->upid, kind_of_total(total), total % MEMORY_TYPES)
+		->unidentified++;
 }
 
 static int64_t device_life(const struct change *change, int64_t handle)
@@ -159,11 +67,6 @@ static struct allocation *find(const struct change *change, enum naming naming, 
 	               : NULL;
 }
 
-static bool is_bind(int64_t naming)
-{
-	return naming == BOUND_OBJECT || naming == BOUND_RANGE;
-}
-
 static struct allocation *bound_sum(const struct change *change, int64_t memory, int64_t type)
 {
 	return ledger_get(change->fold, LEDGER_ALLOCATIONS,
@@ -176,8 +79,8 @@ static void release_binds(struct change *change, int64_t memory)
 	for (uint64_t types = target ? (uint64_t)target->size : 0; types; types &= types - 1) {
 		int64_t type = __builtin_ctzll(types);
 		const struct allocation *sum = bound_sum(change, memory, type);
-		if (sum->size != 0)
-			account(change, sum, wrapping_sub(0, sum->size));
+		if (sum->count != 0)
+			account(change, sum, -1);
 		ledger_remove(change->fold, LEDGER_ALLOCATIONS,
 		              KEY(change->upid, BOUND_SUM + type, memory));
 	}
@@ -190,6 +93,7 @@ static void attach_bind(struct change *change, struct allocation *bind, struct a
 	int64_t type_bit = (int64_t)(UINT64_C(1) << type);
 	struct allocation *sum = bound_sum(change, target->handle, type);
 	sum->size = wrapping_add(target->size & type_bit ? sum->size : 0, bind->size);
+	sum->count = (target->size & type_bit ? sum->count : 0) + 1;
 	sum->total = bind->total;
 	sum->device = target->device;
 	target->size |= type_bit;
@@ -213,8 +117,9 @@ static bool release(struct change *change, enum naming naming, int64_t handle)
 		struct allocation *sum =
 			bound_sum(change, allocation.other, allocation.total - BOUND_TOTALS);
 		sum->size = wrapping_sub(sum->size, allocation.size);
+		sum->count--;
 	}
-	account(change, &allocation, wrapping_sub(0, allocation.size));
+	account(change, &allocation, -1);
 	if (naming == MEMORY_HANDLE)
 		release_binds(change, allocation.other);
 	return true;
@@ -226,15 +131,28 @@ static struct allocation *allocate(struct change *change, enum naming naming, in
 	const struct vulkan_memory_fact *fact = change->fact;
 	release(change, naming, handle);
 	struct allocation allocation = {
-		change->upid, naming,           handle, total, or_zero(fact->memory_size),
-		fact->device, .other = NULL_INT
+		.upid = change->upid,
+		.naming = naming,
+		.handle = handle,
+		.total = total,
+		.device = fact->device,
+		.count = 1,
+		/* As turnip reports them, whose buffers and images may share an address. */
+		.may_alias = naming == BOUND_RANGE && fact->memory_type == NULL_INT,
+		.function = pool_add_text(&change->fold->pool, fact->function),
+		.size = or_zero(fact->memory_size),
+		.address = naming == MEMORY_HANDLE || naming == BOUND_OBJECT ? 0
+		                                                             : fact->memory_address,
+		.ts = fact->ts,
 	};
 	struct allocation *target =
 		is_bind(naming) ? find(change, BIND_TARGET, fact->device_memory) : NULL;
 	if (target)
 		attach_bind(change, &allocation, target);
 	allocation.device_life = device_life(change, allocation.device);
-	account(change, &allocation, allocation.size);
+	account(change, &allocation, 1);
+	if (allocation.may_alias)
+		count_unidentified(change, total);
 	return map_put(fold_map(change->fold, LEDGER_ALLOCATIONS), &allocation);
 }
 
@@ -263,10 +181,12 @@ static bool is_anonymous(const struct vulkan_memory_fact *fact, int64_t handle)
 static bool count_anonymous(struct change *change, int64_t total, bool adds)
 {
 	int64_t size = or_zero(change->fact->memory_size);
-	const struct track *track = find_total(change, total);
-	if (!adds && (!track || size <= 0 || track->level < size))
+	const struct memory_level *level = find_total(change, total);
+	if (!adds && (!level || size <= 0 || level->bytes < size))
 		return false;
-	add_to_total(change, total, adds ? size : -size);
+	add_to_total(change, total, adds ? 1 : -1, adds ? size : -size);
+	if (adds)
+		count_unidentified(change, total);
 	return true;
 }
 
@@ -283,12 +203,14 @@ static bool change_memory(struct change *change)
 	enum naming naming = handle == NULL_INT ? MEMORY_RANGE : MEMORY_HANDLE;
 	if (naming == MEMORY_RANGE)
 		handle = range_of(fact);
-	if (fact->operation == DESTROY)
+	if (fact->operation == DESTROY) {
+		forget_name(change, MEMORY_DEVICE, handle);
 		return release(change, naming, handle);
+	}
 	struct allocation *memory = allocate(change, naming, handle, total);
+	memory->other = fact->object_handle;
 	if (fact->object_handle == NULL_INT)
 		return true;
-	memory->other = fact->object_handle;
 	release_binds(change, memory->other);
 	map_put(fold_map(change->fold, LEDGER_ALLOCATIONS),
 	        &(struct allocation){ change->upid, BIND_TARGET, memory->other,
@@ -304,8 +226,10 @@ static bool change_bind(struct change *change)
 	int64_t total = BOUND_TOTALS + or_zero(fact->memory_type);
 	bool has_handle = fact->object_handle != NULL_INT;
 	if (fact->operation == DESTROY) {
-		if (has_handle)
+		if (has_handle) {
+			forget_name(change, MEMORY_BOUND, fact->object_handle);
 			release(change, BOUND_OBJECT, fact->object_handle);
+		}
 		return true;
 	}
 	if (is_anonymous(fact, fact->object_handle))
@@ -322,7 +246,7 @@ static bool change_bind(struct change *change)
 static bool release_address(struct change *change, int64_t address)
 {
 	const struct allocation *low = find(change, DRIVER_ADDRESS_LOW, (uint32_t)address);
-	if (low && low->other == address)
+	if (low && low->address == address)
 		return release(change, DRIVER_ADDRESS_LOW, (uint32_t)address);
 	return release(change, DRIVER_ADDRESS, address);
 }
@@ -345,9 +269,7 @@ static bool change_driver(struct change *change)
 		return true;
 	if (find(change, DRIVER_ADDRESS_LOW, (uint32_t)address))
 		return allocate(change, DRIVER_ADDRESS, address, DRIVER_TOTALS + scope);
-	allocate(change, DRIVER_ADDRESS_LOW, (uint32_t)address, DRIVER_TOTALS + scope)->other =
-		address;
-	return true;
+	return allocate(change, DRIVER_ADDRESS_LOW, (uint32_t)address, DRIVER_TOTALS + scope);
 }
 
 static void destroy_device(struct change *change)
@@ -360,8 +282,8 @@ static void destroy_device(struct change *change)
 		const int64_t *key = KEY(change->upid, handle, total);
 		const struct device_share *share =
 			ledger_find(change->fold, LEDGER_DEVICE_SHARES, key);
-		if (share && share->size != 0)
-			add_to_total(change, total, wrapping_sub(0, share->size));
+		if (share && share->count != 0)
+			add_to_total(change, total, -share->count, wrapping_sub(0, share->size));
 		if (share)
 			ledger_remove(change->fold, LEDGER_DEVICE_SHARES, key);
 	}
@@ -386,6 +308,17 @@ static bool change_totals(struct change *change)
 	return true;
 }
 
+static void count_unmatched_free(const struct change *change)
+{
+	const struct vulkan_memory_fact *fact = change->fact;
+	enum memory_kind kind = fact->source == SOURCE_DRIVER          ? MEMORY_DRIVER
+	                        : fact->source == SOURCE_DEVICE_MEMORY ? MEMORY_DEVICE
+	                                                               : MEMORY_BOUND;
+	int64_t type = kind == MEMORY_DRIVER ? fact->scope : fact->memory_type;
+	level_count_of(change->fold, change->upid, kind, type)->unmatched_frees++;
+	fold_count(change->fold, STAT_vulkan_memory_unmatched_frees);
+}
+
 void add_vulkan_event(struct fold *fold, uint32_t lane, const struct vulkan_memory_fact *fact)
 {
 	struct change change;
@@ -397,7 +330,7 @@ void add_vulkan_event(struct fold *fold, uint32_t lane, const struct vulkan_memo
 	int64_t id = fact_row_id(lane, fact, 0);
 	const struct text *source = TEXT_AT(sources, fact->source, NULL);
 	const struct text *operation = TEXT_AT(operations, fact->operation, NULL);
-	const struct text *scope = TEXT_AT(scopes, fact->scope, NULL);
+	const struct text *scope = vulkan_scope_name(fact->scope);
 	struct vulkan_memory_row *row = fold_add(fold, TABLE_VULKAN_MEMORY);
 	if (row)
 		*row = (struct vulkan_memory_row){ .id = id,
@@ -420,17 +353,6 @@ void add_vulkan_event(struct fold *fold, uint32_t lane, const struct vulkan_memo
 	    or_zero(fact->memory_type) >= MEMORY_TYPES)
 		fold_count(fold, STAT_vulkan_memory_invalid_events);
 	else if (!fold_wants(fold, TABLE_VULKAN_MEMORY) && !change_totals(&change))
-		fold_count(fold, STAT_vulkan_memory_unmatched_frees);
+		count_unmatched_free(&change);
 	write_samples(&change, lane, fact);
-}
-
-void release_vulkan_memory(struct fold *fold, uint32_t lane, const struct process_fact *end)
-{
-	struct change change = { .fold = fold, .machine = end->machine, .upid = end->upid };
-	for (int64_t total = 0; total < TOTALS; total++) {
-		const struct track *track = find_total(&change, total);
-		if (track && track->level != 0)
-			add_to_total(&change, total, wrapping_sub(0, track->level));
-	}
-	write_samples(&change, lane, end);
 }
