@@ -51,6 +51,11 @@ static struct track *track_for(const struct event *event, enum buffer_track whic
 	return track_add(fold, key, &row);
 }
 
+const struct text *buffer_layer_name(const struct text *given)
+{
+	return given && given->size ? given : TEXT("no_layer_name");
+}
+
 static struct frame_slice_row *add_row(const struct event *event, const struct slice_row *slice)
 {
 	struct frame_slice_row *row = fold_add_slice(event->fold, TABLE_FRAME_SLICE, slice);
@@ -172,6 +177,8 @@ static void acquire(const struct event *event, struct buffer_state *buffer)
 {
 	if (buffer->gpu_row && may_be_frame(event, buffer->queue_frame)) {
 		close_phase(event, buffer->gpu_row - 1, buffer->queue_ts);
+		note_gpu_phase(event->fold, lane_machine(event->lane), event->fact->layer,
+		               event->fact->ts - buffer->queue_ts);
 		buffer->gpu_row = 0;
 		if (buffer->phase == QUEUED)
 			buffer->phase = IDLE;
@@ -197,10 +204,17 @@ static void present(const struct event *event, struct buffer_state *buffer)
 		buffer->phase = IDLE;
 	}
 	struct track *display = track_for(event, DISPLAY_TRACK);
-	if (display->row != NO_ROW)
+	const struct buffer_event_fact *fact = event->fact;
+	if (display->row != NO_ROW) {
 		close_phase(event, display->row, display->top_ts);
+		tally_frame(event->fold,
+		            &(struct frame){ fact->ts, FROM_BUFFERS, lane_machine(event->lane),
+		                             NULL_INT, buffer_layer_name(fact->layer),
+		                             .number = fact->frame,
+		                             .dur = fact->ts - display->top_ts });
+	}
 	display->row = open_phase(event, display);
-	display->top_ts = event->fact->ts;
+	display->top_ts = fact->ts;
 }
 
 void add_buffer_event(struct fold *fold, uint32_t lane, const struct buffer_event_fact *fact)

@@ -3,13 +3,12 @@
 
 #include "pipeline/views/frames.h"
 
-/* Every layer of a process repeats a frame's expectation, within a few frames of the first. */
-#define TOKEN_MEMORY_NS 10000000000
-
 /* clang-format off */
 #define OPEN_FRAME_COLUMNS(X) \
 	X(INT, machine) X(INT, cookie, .coding = DELTA) \
-	X(INT, table) X(INT, row) X(INT, ts) X(INT, track_key)
+	X(INT, table) X(INT, row) X(INT, ts) X(INT, track_key) \
+	X(INT, upid) X(TEXT, layer) X(INT, jank) X(INT, flags) \
+	X(INT, token) /* NULL unless it is an actual surface frame */
 SHAPE(open_frame, OPEN_FRAME_COLUMNS, 2);
 
 #define EXPECTED_TOKEN_COLUMNS(X) X(INT, upid) X(INT, token, .coding = DELTA) X(INT, second, .coding = DELTA)
@@ -40,7 +39,7 @@ enum jank {
 
 #define PRESENT_DROPPED 4
 
-static const struct text *spell_jank(struct fold *fold, int64_t jank)
+const struct text *spell_jank(struct pool *pool, int64_t jank)
 {
 	static const struct {
 		enum jank bit;
@@ -68,7 +67,7 @@ static const struct text *spell_jank(struct fold *fold, int64_t jank)
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
 		if (jank & reasons[i].bit)
 			buffer_printf(&list, "%s%s", list.size ? ", " : "", reasons[i].name);
-	const struct text *text = pool_add(&fold->pool, buffer_bytes(&list));
+	const struct text *text = pool_add(pool, buffer_bytes(&list));
 	buffer_done(&list);
 	return text;
 }
@@ -95,6 +94,14 @@ static const struct text *jank_tag(const struct timeline_fact *fact)
 	return TEXT("No Jank");
 }
 
+static unsigned surface_frame_flags(const struct timeline_fact *fact)
+{
+	unsigned jank = fact->jank_type & JANK_OF_APP       ? FRAME_SELF_JANK
+	                : fact->jank_type & JANK_OF_DISPLAY ? FRAME_OTHER_JANK
+	                                                    : 0;
+	return jank | (fact->present_type == PRESENT_DROPPED ? FRAME_DROPPED : 0);
+}
+
 static void fill_outcome(struct fold *fold, const struct timeline_fact *fact,
                          struct actual_frame_row *row)
 {
@@ -117,7 +124,7 @@ static void fill_outcome(struct fold *fold, const struct timeline_fact *fact,
 	row->present_type = TEXT_AT(presents, fact->present_type, &presents[0]);
 	row->on_time_finish = fact->on_time_finish;
 	row->gpu_composition = fact->gpu_composition;
-	row->jank_type = spell_jank(fold, fact->jank_type);
+	row->jank_type = spell_jank(&fold->pool, fact->jank_type);
 	row->jank_severity_type = TEXT_AT(severities, severity, &severities[0]);
 	row->prediction_type = TEXT_AT(predictions, fact->prediction_type, &predictions[0]);
 	row->jank_tag = jank_tag(fact);
@@ -182,7 +189,15 @@ static struct track *free_track(struct fold *fold, uint32_t lane, int64_t upid,
 static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_fact *fact)
 {
 	int64_t upid = fold_upid(fold, lane, fact->pid);
-	struct open_frame frame = { lane_machine(lane), fact->cookie, .row = NO_ROW };
+	struct open_frame frame = { lane_machine(lane), fact->cookie, .row = NO_ROW,
+		                    .token = NULL_INT };
+	if (fact->type == TIMELINE_ACTUAL) {
+		frame.upid = upid;
+		frame.layer = pool_add_text(&fold->pool, fact->layer);
+		frame.jank = fact->jank_type;
+		frame.flags = surface_frame_flags(fact);
+		frame.token = fact->surface_token;
+	}
 	if (!is_repeat(fold, upid, fact)) {
 		enum table_id table =
 			fact->type == TIMELINE_ACTUAL ? TABLE_ACTUAL_FRAME : TABLE_EXPECTED_FRAME;
@@ -226,6 +241,11 @@ static void end_frame(struct fold *fold, uint32_t lane, const struct timeline_fa
 		struct track *track = ledger_get(fold, LEDGER_TRACKS, &frame->track_key);
 		track->depth = 0;
 	}
+	if (frame->token != NULL_INT)
+		tally_frame(fold,
+		            &(struct frame){ fact->ts, FROM_TIMELINE, frame->machine, frame->upid,
+		                             frame->layer, frame->jank, frame->flags, frame->token,
+		                             fact->ts - frame->ts });
 	ledger_remove(fold, LEDGER_OPEN_FRAMES, key);
 }
 

@@ -1,25 +1,18 @@
 /* The GPU view: gpu_slice, from render stages, queue submits and the driver's log. */
+#include "pipeline/views/gpu.h"
+
 #include <inttypes.h>
 
 #include "pipeline/base/args.h"
-#include "pipeline/views/tracks.h"
 
-enum { LEDGER_OBJECT_NAMES = FIRST_OWN_LEDGER, LEDGER_SUBMITS, LEDGER_CONTEXTS };
 enum { VK_COMMAND_BUFFER = 6, VK_RENDER_PASS = 18, VK_FRAMEBUFFER = 24 };
 
 /* An object's name is kept under its process, and under this for stages of no known process. */
 #define ANY_PROCESS (-1)
-/* A stage finds its submit among this many of its process's latest. */
-#define SUBMITS_REMEMBERED 256
 
 /* clang-format off */
 #define OBJECT_NAME_COLUMNS(X) X(INT, upid) X(INT, type) X(INT, handle) X(TEXT, name)
 SHAPE(object_name, OBJECT_NAME_COLUMNS, 3);
-
-#define SUBMIT_COLUMNS(X) \
-	X(INT, upid) X(INT, slot, .coding = DELTA) X(INT, submission_id, .coding = DELTA) \
-	X(INT, slice_id, .coding = DELTA)
-SHAPE(submit, SUBMIT_COLUMNS, 2);
 
 #define SEEN_CONTEXT_COLUMNS(X) X(INT, upid) X(INT, context)
 SHAPE(seen_context, SEEN_CONTEXT_COLUMNS, 2);
@@ -35,6 +28,8 @@ static void name_object(struct fold *fold, uint32_t lane, const struct object_na
 	map_put(fold_map(fold, LEDGER_OBJECT_NAMES), &name);
 	name.upid = ANY_PROCESS - (int64_t)lane_machine(lane);
 	map_put(fold_map(fold, LEDGER_OBJECT_NAMES), &name);
+	if (fact->type == VK_RENDER_PASS)
+		groups_forget_passes(fold);
 }
 
 static const struct text *object_name(struct fold *fold, uint32_t lane, int64_t upid, int64_t type,
@@ -60,6 +55,13 @@ static void note_context(struct fold *fold, int64_t upid, const struct render_st
 	                                           .upid = upid });
 }
 
+static const struct text *queue_name(struct fold *fold, const struct render_stage_fact *fact)
+{
+	return fact->queue_name
+	               ? fact->queue_name
+	               : pool_printf(&fold->pool, "Unknown GPU Queue %" PRId64, fact->queue);
+}
+
 static struct track *queue_track(struct fold *fold, uint32_t lane, int64_t upid,
                                  const struct render_stage_fact *fact)
 {
@@ -71,10 +73,8 @@ static struct track *queue_track(struct fold *fold, uint32_t lane, int64_t upid,
 	struct track *track = track_free_in_group(fold, group, fact->ts, &index);
 	if (track)
 		return track;
-	struct track_row row =
-		track_describe(lane_machine(lane), TEXT("gpu_render_stage"), fact->queue_name);
-	if (!row.name)
-		row.name = pool_printf(&fold->pool, "Unknown GPU Queue %" PRId64, fact->queue);
+	struct track_row row = track_describe(lane_machine(lane), TEXT("gpu_render_stage"),
+	                                      queue_name(fold, fact));
 	row._description = fact->queue_description;
 	row._ugpu = ugpu;
 	row._gpu = fact->gpu;
@@ -109,7 +109,6 @@ static int64_t frame_id_in(struct fold *fold, const struct text *packed)
 static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid,
                        const struct render_stage_fact *fact, struct gpu_slice_row *row)
 {
-	row->name = fact->name;
 	row->context_id = fact->context;
 	row->render_target = fact->render_target;
 	row->render_target_name =
@@ -133,10 +132,18 @@ static void fill_stage(struct fold *fold, uint32_t lane, int64_t upid,
 	struct arg first;
 	if (args_take(&args, &first, &fold->source->resolver, &fold->pool) && first.type == ARG_INT)
 		row->render_stage_category = first.integer;
-	const struct submit *submit = ledger_find(
-		fold, LEDGER_SUBMITS, KEY(upid, fact->submission_id % SUBMITS_REMEMBERED));
-	if (submit && submit->submission_id == fact->submission_id)
-		row->submit_id = submit->slice_id;
+}
+
+static void tally_stage(struct fold *fold, uint32_t lane, int64_t upid,
+                        const struct render_stage_fact *fact, const struct slice_row *slice)
+{
+	if (likely(groups_add_familiar(fold, slice, fact->render_pass)))
+		return;
+	struct stage_group stage =
+		stage_group_of(unique_gpu(lane_machine(lane), fact->gpu), upid,
+	                       queue_name(fold, fact), fact->name, fact->render_pass,
+	                       object_name(fold, lane, upid, VK_RENDER_PASS, fact->render_pass));
+	groups_add(fold, slice, fact->render_pass, &stage);
 }
 
 static void add_stage(struct fold *fold, uint32_t lane, const struct render_stage_fact *fact)
@@ -150,9 +157,15 @@ static void add_stage(struct fold *fold, uint32_t lane, const struct render_stag
 	struct slice_row slice;
 	if (!track_place(fold, queue_track(fold, lane, upid, fact), lane, fact, fact->dur, &slice))
 		return;
+	slice.name = fact->name;
+	int64_t submit_id = submits_link(fold, upid, fact->submission_id, &slice);
+	if (fold_wants(fold, SWEEP))
+		tally_stage(fold, lane, upid, fact, &slice);
 	struct gpu_slice_row *row = fold_add_slice(fold, TABLE_GPU_SLICE, &slice);
-	if (row)
-		fill_stage(fold, lane, upid, fact, row);
+	if (!row)
+		return;
+	row->submit_id = submit_id;
+	fill_stage(fold, lane, upid, fact, row);
 }
 
 static void add_submit(struct fold *fold, uint32_t lane, const struct submit_fact *fact)
@@ -169,10 +182,7 @@ static void add_submit(struct fold *fold, uint32_t lane, const struct submit_fac
 	struct slice_row slice;
 	if (!track_place(fold, track, lane, fact, fact->dur, &slice))
 		return;
-	if (fact->submission_id)
-		map_put(fold_map(fold, LEDGER_SUBMITS),
-		        &(struct submit){ upid, fact->submission_id % SUBMITS_REMEMBERED,
-		                          fact->submission_id, slice.id });
+	submits_add(fold, lane, upid, fact->submission_id, &slice);
 	struct gpu_slice_row *row = fold_add_slice(fold, TABLE_GPU_SLICE, &slice);
 	if (!row)
 		return;
@@ -184,12 +194,17 @@ static void add_submit(struct fold *fold, uint32_t lane, const struct submit_fac
 	row->args = fact->args;
 }
 
-static void add_log(struct fold *fold, uint32_t lane, const struct gpu_log_fact *fact)
+const struct text *log_severity_name(int64_t severity)
 {
 	static const struct text severities[] = {
 		TEXT_LITERAL("UNSPECIFIED"), TEXT_LITERAL("VERBOSE"), TEXT_LITERAL("DEBUG"),
 		TEXT_LITERAL("INFO"),        TEXT_LITERAL("WARNING"), TEXT_LITERAL("ERROR"),
 	};
+	return TEXT_AT(severities, severity, TEXT("UNKNOWN_SEVERITY"));
+}
+
+static void add_log(struct fold *fold, uint32_t lane, const struct gpu_log_fact *fact)
+{
 	int64_t key = HASH_OF(TRACK_GPU_LOG, lane_machine(lane));
 	struct track *track = track_find(fold, key);
 	if (!track) {
@@ -200,7 +215,7 @@ static void add_log(struct fold *fold, uint32_t lane, const struct gpu_log_fact 
 	struct slice_row slice;
 	if (!track_place(fold, track, lane, fact, 0, &slice))
 		return;
-	slice.name = TEXT_AT(severities, fact->severity, TEXT("UNKNOWN_SEVERITY"));
+	slice.name = log_severity_name(fact->severity);
 	if (!fact->args)
 		slice.arg_set_id = NULL_INT;
 	struct gpu_slice_row *row = fold_add_slice(fold, TABLE_GPU_SLICE, &slice);
@@ -228,12 +243,27 @@ static void apply(struct fold *fold, uint32_t lane, const void *fact)
 	}
 }
 
+static void tidy(struct fold *fold, uint32_t lane, const struct fact *last)
+{
+	(void)lane;
+	groups_tidy(fold, last->ts);
+	submits_tidy(fold, last->ts);
+}
+
 const struct view gpu_view = {
 	.kinds = DERIVED_KINDS | KIND_BIT(FACT_OBJECT_NAME) | KIND_BIT(FACT_SUBMIT) |
 	         KIND_BIT(FACT_RENDER_STAGE) | KIND_BIT(FACT_GPU_LOG),
 	.segment_facts = 8192,
 	.ledgers = { { &object_name_shape, true },
 	             { &submit_shape, true },
-	             { &seen_context_shape, true } },
+	             { &seen_context_shape, true },
+	             { &group_cover_shape, true },
+	             { &early_work_shape, true },
+	             { &gpu_user_shape, true } },
+	.tallies = { &stage_outline_shape, &stage_group_shape, &submit_work_shape },
+	.cache_size = sizeof(struct stage_groups),
+	.resume = groups_resume,
 	.apply = apply,
+	.tidy = tidy,
+	.done = groups_done,
 };
