@@ -12,6 +12,10 @@
 static const struct option_spec option_file = { "file", "FILE", "Read the query from FILE",
 	                                        .letter = 'f' };
 
+static const struct option_spec option_timeout = {
+	"timeout", "DURATION", "Give up after this long; 0s for never (default: 10m)", .param = "timeout"
+};
+
 #define READ_SIZE (64 * KIB)
 #define UTF8_BOM "\xef\xbb\xbf"
 
@@ -118,7 +122,7 @@ const struct command sql_command = {
 		   "standard input, or on a terminal opens a shell.",
 	.examples = "gtracectl sql 'SELECT cpu, count(*) FROM sched GROUP BY cpu'\n"
 		    "gtracectl sql -f slow_frames.sql --format csv",
-	.options = OPTIONS(&option_file),
+	.options = OPTIONS(&option_file, &option_timeout),
 	.max_operands = 1,
 	.run = run_sql,
 };

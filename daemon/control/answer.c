@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "pipeline/base/time.h"
+
 #define BATCH_SIZE (64 * KIB)
 #define MAX_SPOOL_SIZE ((off_t)4 << 30)
 /* A client that is merely busy is back within this time. */
@@ -40,6 +42,15 @@ void answer_done(struct answer *answer)
 	buffer_done(&answer->rows);
 }
 
+static bool wait_for_client(struct answer *answer, int timeout_ms)
+{
+	answer->waiting_since = monotonic_ns();
+	int n_ready = poll(&(struct pollfd){ answer->socket, POLLOUT, 0 }, 1, timeout_ms);
+	answer->waited_ns += monotonic_ns() - answer->waiting_since;
+	answer->waiting_since = 0;
+	return n_ready != 0;
+}
+
 /* Returns how much the client took before `timeout_ms` passed without progress. */
 static size_t send_some(struct answer *answer, struct bytes bytes, int timeout_ms)
 {
@@ -51,7 +62,7 @@ static size_t send_some(struct answer *answer, struct bytes bytes, int timeout_m
 			sent += (size_t)size;
 		else if (errno != EAGAIN && errno != EINTR)
 			answer->has_failed = true;
-		else if (poll(&(struct pollfd){ answer->socket, POLLOUT, 0 }, 1, timeout_ms) == 0)
+		else if (!wait_for_client(answer, timeout_ms))
 			break;
 	}
 	return sent;
@@ -176,7 +187,14 @@ void answer_row(struct answer *answer)
 		send_or_spool(answer);
 	}
 	answer->n_rows++;
+	answer->row_start = answer->rows.size;
 	msgpack_pack_array(&answer->row_packer, answer->n_columns);
+}
+
+void answer_drop_row(struct answer *answer)
+{
+	answer->n_rows--;
+	answer->rows.size = answer->row_start;
 }
 
 void answer_null(struct answer *answer)
@@ -282,12 +300,13 @@ static const char *code_name(int code)
 
 void answer_error(struct answer *answer, const struct error *error)
 {
+	const char *reason = error->code == -ECANCELED ? answer->cancelled_because : NULL;
 	msgpack_packer *packer = start_response(answer);
 	msgpack_pack_map(packer, 2);
 	control_pack_string(packer, "code");
-	control_pack_string(packer, code_name(error->code));
+	control_pack_string(packer, reason ? "timeout" : code_name(error->code));
 	control_pack_string(packer, "message");
-	control_pack_string(packer, error->message);
+	control_pack_string(packer, reason ? reason : error->message);
 	msgpack_pack_nil(packer);
 }
 

@@ -2,6 +2,8 @@
  * serves the client. After a failure it drops everything, and has_failed says so. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "pipeline/base/error.h"
 #include "pipeline/base/shape.h"
 #include "proto/control.h"
@@ -18,6 +20,12 @@ struct answer {
 	struct buffer rows;
 	msgpack_packer out_packer, row_packer;
 	size_t n_rows, n_columns;
+	size_t row_start; /* in `rows` */
+
+	/* For the thread that times the request. */
+	_Atomic int64_t waited_ns;     /* for the client to read, in all */
+	_Atomic int64_t waiting_since; /* or 0 */
+	const char *_Atomic cancelled_because; /* replaces the error of a cancelled request */
 
 	/* Asked before waiting for a slow client. If it says no, output goes to the spool
 	 * meanwhile. */
@@ -38,6 +46,13 @@ void answer_done(struct answer *answer);
 void answer_table(struct answer *answer, const struct answer_column *columns, size_t count);
 /* Starts a row, whose cells must all follow. */
 void answer_row(struct answer *answer);
+/* Of the cells so far, packed. */
+static inline size_t answer_row_size(const struct answer *answer)
+{
+	return answer->rows.size - answer->row_start;
+}
+/* Takes back the row that was started last. */
+void answer_drop_row(struct answer *answer);
 void answer_null(struct answer *answer);
 void answer_exact_int(struct answer *answer, int64_t value);
 void answer_real(struct answer *answer, double value);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/control/measure.h"
+#include "daemon/control/time_limit.h"
 #include "daemon/log.h"
 
 #define MAX_CLIENTS 256
@@ -18,16 +19,18 @@
 /* For a last answer to a client that is not reading it. */
 #define STOP_GRACE_MS 2000
 #define HANG_UP_CHECK_MS 100
+#define LIMIT_CHECK_MS 50
 #define KEPT_WHEN_IDLE (8 * MIB)
 
 struct request {
 	STAILQ_ENTRY(request) link;
-	uint32_t id;
 	int descriptor;
 	bool is_cancelled;
+	struct time_limit limit;
 	const char *refusal; /* instead of a message: why the connection ends here */
 	struct buffer bytes;
-	msgpack_unpacked message; /* points into the bytes */
+	msgpack_unpacked unpacked; /* points into the bytes */
+	struct message message;
 };
 
 struct client {
@@ -35,7 +38,7 @@ struct client {
 	LIST_ENTRY(client) link;
 	uv_pipe_t pipe;
 	uv_async_t wake; /* when a request has been served, or the thread has ended */
-	uv_timer_t timer;
+	uv_timer_t timer, limit_timer;
 	int open_handles;
 	struct buffer input;
 	bool is_paused;
@@ -56,7 +59,7 @@ static void request_free(struct request *request)
 {
 	if (request->descriptor >= 0)
 		close(request->descriptor);
-	msgpack_unpacked_destroy(&request->message);
+	msgpack_unpacked_destroy(&request->unpacked);
 	buffer_done(&request->bytes);
 	free(request);
 }
@@ -67,23 +70,22 @@ static void serve(struct client *client, struct request *request)
 	struct call call = { .caller = caller,
 		             .service = caller->service,
 		             .answer = &caller->answer,
+		             .params = request->message.params,
 		             .descriptor = request->descriptor };
-	caller->answer.request = request->id;
+	caller->answer.request = (uint32_t)request->message.id;
 	if (request->refusal) {
 		error_set(&call.error, -EINVAL, "%s", request->refusal);
 		answer_error(call.answer, &call.error);
 		answer_flush(call.answer);
 		return;
 	}
-	const msgpack_object *parts = request->message.data.via.array.ptr;
-	const msgpack_object_array *params = &parts[3].via.array;
-	if (parts[3].type != MSGPACK_OBJECT_ARRAY || params->size > 1 ||
-	    (params->size == 1 && params->ptr->type != MSGPACK_OBJECT_MAP))
+	if (request->message.has_bad_params)
 		error_set(&call.error, -EINVAL,
 		          "a request's params are an array of at most one map");
-	else if (params->size == 1)
-		call.params = params->ptr;
-	serve_call(&call, &parts[2]);
+	if (request->limit.is_invalid)
+		error_set(&call.error, -EINVAL,
+		          "the timeout must be a duration such as 30s or 2h, or 0s for none");
+	serve_call(&call, request->message.method);
 }
 
 /* Needs the lock. */
@@ -109,6 +111,7 @@ static void *serve_requests(void *argument)
 			pthread_cond_wait(&client->has_work, &client->lock);
 			continue;
 		}
+		time_limit_start(&request->limit, &client->caller.answer);
 		pthread_mutex_unlock(&client->lock);
 		serve(client, request);
 		pthread_mutex_lock(&client->lock);
@@ -137,8 +140,24 @@ static void cancel(struct client *client, const uint64_t *id)
 	pthread_mutex_lock(&client->lock);
 	for (struct request *request = STAILQ_FIRST(&client->requests); request;
 	     request = STAILQ_NEXT(request, link))
-		request->is_cancelled |= !id || request->id == *id;
+		request->is_cancelled |= !id || request->message.id == *id;
 	update_cancelled(client);
+	pthread_mutex_unlock(&client->lock);
+}
+
+/* Runs from when a request with a limit arrives, until no request is left. */
+static void limit_cb(uv_timer_t *timer)
+{
+	struct client *client = timer->data;
+	pthread_mutex_lock(&client->lock);
+	struct request *serving = STAILQ_FIRST(&client->requests);
+	if (!serving) {
+		uv_timer_stop(timer);
+	} else if (!serving->is_cancelled &&
+	           time_limit_check(&serving->limit, &client->caller.answer)) {
+		serving->is_cancelled = true;
+		update_cancelled(client);
+	}
 	pthread_mutex_unlock(&client->lock);
 }
 
@@ -189,24 +208,6 @@ static void refuse(struct client *client, const char *reason)
 	take_no_more(client);
 }
 
-static bool is_message(const msgpack_object *message, enum control_message_type type, uint32_t size)
-{
-	return message->type == MSGPACK_OBJECT_ARRAY && message->via.array.size == size &&
-	       message->via.array.ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER &&
-	       message->via.array.ptr[0].via.u64 == type;
-}
-
-static void take_notification(struct client *client, const msgpack_object *parts)
-{
-	if (!control_string_is(&parts[1], "cancel") || parts[2].type != MSGPACK_OBJECT_ARRAY ||
-	    parts[2].via.array.size != 1)
-		return;
-	const msgpack_object *id =
-		control_get(parts[2].via.array.ptr, "request", MSGPACK_OBJECT_POSITIVE_INTEGER);
-	if (id)
-		cancel(client, &id->via.u64);
-}
-
 static void free_cb(uv_handle_t *handle)
 {
 	free(handle);
@@ -233,23 +234,23 @@ static void take_message(struct client *client, size_t size)
 	struct request *request = request_new();
 	buffer_append(&request->bytes, client->input.data, size);
 	buffer_drop_front(&client->input, size);
-	const msgpack_object *message = &request->message.data;
-	bool is_sound = msgpack_unpack_next(&request->message, (const char *)request->bytes.data,
-	                                    size, NULL) == MSGPACK_UNPACK_SUCCESS;
-	const msgpack_object *parts = message->via.array.ptr;
-	if (is_sound && is_message(message, CONTROL_REQUEST, 4) &&
-	    parts[1].type == MSGPACK_OBJECT_POSITIVE_INTEGER && parts[1].via.u64 <= UINT32_MAX &&
-	    parts[2].type == MSGPACK_OBJECT_STR) {
-		request->id = (uint32_t)parts[1].via.u64;
-		if (control_string_is(&parts[2], "ingest") ||
-		    control_string_is(&parts[2], "backup"))
+	if (msgpack_unpack_next(&request->unpacked, (const char *)request->bytes.data, size,
+	                        NULL) == MSGPACK_UNPACK_SUCCESS)
+		request->message = message_parse(&request->unpacked.data);
+	const struct message *message = &request->message;
+	if (message->type == MESSAGE_REQUEST) {
+		if (control_string_is(message->method, "ingest") ||
+		    control_string_is(message->method, "backup"))
 			request->descriptor = take_descriptor(client);
+		request->limit = time_limit_of(message);
+		if (request->limit.ns && !uv_is_active((uv_handle_t *)&client->limit_timer))
+			uv_timer_start(&client->limit_timer, limit_cb, LIMIT_CHECK_MS, LIMIT_CHECK_MS);
 		enqueue(client, request);
 		return;
 	}
-	if (is_sound && is_message(message, CONTROL_NOTIFICATION, 3))
-		take_notification(client, parts);
-	else
+	if (message->type == MESSAGE_CANCEL)
+		cancel(client, &message->id);
+	else if (message->type == MESSAGE_INVALID)
 		refuse(client, "this is not a MessagePack-RPC request");
 	request_free(request);
 }
@@ -331,7 +332,7 @@ static void closed_cb(uv_handle_t *handle)
 static void close_handles(struct client *client)
 {
 	uv_handle_t *handles[] = { (uv_handle_t *)&client->pipe, (uv_handle_t *)&client->wake,
-		                   (uv_handle_t *)&client->timer };
+		                   (uv_handle_t *)&client->timer, (uv_handle_t *)&client->limit_timer };
 	LIST_REMOVE(client, link);
 	client->open_handles = ARRAY_SIZE(handles);
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
@@ -366,7 +367,8 @@ void client_accept(uv_stream_t *listener, struct service *service, struct client
 	uv_pipe_init(listener->loop, &client->pipe, true);
 	uv_async_init(listener->loop, &client->wake, wake_cb);
 	uv_timer_init(listener->loop, &client->timer);
-	client->pipe.data = client->wake.data = client->timer.data = client;
+	uv_timer_init(listener->loop, &client->limit_timer);
+	client->pipe.data = client->wake.data = client->timer.data = client->limit_timer.data = client;
 	LIST_INSERT_HEAD(clients, client, link);
 	service->n_clients++;
 

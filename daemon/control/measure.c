@@ -1,7 +1,5 @@
 #include "daemon/control/measure.h"
 
-#include "proto/control.h"
-
 /* What follows a value's first byte: a count of `count_size` bytes, and `fixed` more bytes. */
 struct layout {
 	enum { COUNTS_BYTES, COUNTS_VALUES, COUNTS_PAIRS, RESERVED } counts;
@@ -75,4 +73,42 @@ ssize_t measure_request(struct bytes bytes)
 			return -1;
 	}
 	return size <= bytes_size(bytes) ? (ssize_t)size : 0;
+}
+
+static bool is_message(const msgpack_object *value, enum control_message_type type, uint32_t size)
+{
+	return value->type == MSGPACK_OBJECT_ARRAY && value->via.array.size == size &&
+	       value->via.array.ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER &&
+	       value->via.array.ptr[0].via.u64 == type;
+}
+
+static struct message with_params(const msgpack_object *method, const msgpack_object *params)
+{
+	const msgpack_object_array *array = &params->via.array;
+	bool is_sound = params->type == MSGPACK_OBJECT_ARRAY && array->size <= 1 &&
+	                (array->size == 0 || array->ptr->type == MSGPACK_OBJECT_MAP);
+	return (struct message){ .method = method,
+		                 .params = is_sound && array->size ? array->ptr : NULL,
+		                 .has_bad_params = !is_sound };
+}
+
+struct message message_parse(const msgpack_object *value)
+{
+	const msgpack_object *parts = value->via.array.ptr;
+	struct message message = { .type = MESSAGE_INVALID };
+	if (is_message(value, CONTROL_REQUEST, 4) &&
+	    parts[1].type == MSGPACK_OBJECT_POSITIVE_INTEGER && parts[1].via.u64 <= UINT32_MAX &&
+	    parts[2].type == MSGPACK_OBJECT_STR) {
+		message = with_params(&parts[2], &parts[3]);
+		message.type = MESSAGE_REQUEST;
+		message.id = parts[1].via.u64;
+	} else if (is_message(value, CONTROL_NOTIFICATION, 3)) {
+		message = with_params(&parts[1], &parts[2]);
+		const msgpack_object *id =
+			control_get(message.params, "request", MSGPACK_OBJECT_POSITIVE_INTEGER);
+		message.type =
+			id && control_string_is(message.method, "cancel") ? MESSAGE_CANCEL : MESSAGE_IGNORED;
+		message.id = id ? id->via.u64 : 0;
+	}
+	return message;
 }

@@ -5,11 +5,13 @@
 #include "daemon/reports/report.h"
 #include "daemon/sql/values.h"
 
+#define MAX_ROW_MIB 128
+
 /* A column has a unit if it comes straight from a duration, or says so in its name. */
 static struct answer_column describe_column(sqlite3_stmt *statement, int index)
 {
-	struct answer_column column = { or_die((void *)sqlite3_column_name(statement, index)),
-		                        NULL };
+	const char *name = sqlite3_column_name(statement, index);
+	struct answer_column column = { name ? name : "", NULL };
 	const char *type = sqlite3_column_decltype(statement, index);
 	bool is_duration = type && strcmp(type, DURATION_TYPE) == 0;
 	column.unit = is_duration ? "ns" : unit_of_column(column.name);
@@ -27,9 +29,23 @@ static void answer_value(struct answer *answer, sqlite3_value *value)
 		answer_null(answer);
 	} else {
 		const void *data = sqlite3_value_blob(value);
-		(type == SQLITE_TEXT ? answer_bytes : answer_blob)(
-			answer, bytes_of(data, (size_t)sqlite3_value_bytes(value)));
+		size_t size = data ? (size_t)sqlite3_value_bytes(value) : 0;
+		(type == SQLITE_TEXT ? answer_bytes : answer_blob)(answer, bytes_of(data, size));
 	}
+}
+
+static bool answer_values(struct answer *answer, struct engine *engine, sqlite3_stmt *statement,
+                          int n_columns)
+{
+	answer_row(answer);
+	for (int i = 0; i < n_columns && engine->error.code == 0; i++) {
+		answer_value(answer, sqlite3_column_value(statement, i));
+		if (answer_row_size(answer) > MAX_ROW_MIB * MIB)
+			engine_refuse(engine, "a row of the answer is larger than %d MiB", MAX_ROW_MIB);
+	}
+	if (heap_check(&engine->error) < 0)
+		answer_drop_row(answer);
+	return engine->error.code == 0 && !answer->has_failed && !answer->is_spool_full;
 }
 
 static void run_statement(struct answer *answer, struct engine *engine, sqlite3_stmt *statement)
@@ -43,12 +59,8 @@ static void run_statement(struct answer *answer, struct engine *engine, sqlite3_
 		answer_table(answer, columns, (size_t)n_columns);
 		free(columns);
 	}
-	for (; rc == SQLITE_ROW && !answer->has_failed && !answer->is_spool_full;
-	     rc = sqlite3_step(statement)) {
-		answer_row(answer);
-		for (int i = 0; i < n_columns; i++)
-			answer_value(answer, sqlite3_column_value(statement, i));
-	}
+	while (rc == SQLITE_ROW && answer_values(answer, engine, statement, n_columns))
+		rc = sqlite3_step(statement);
 	if (answer->has_failed)
 		error_set(&engine->error, -ECANCELED, "the client has gone");
 	if (answer->is_spool_full)

@@ -9,8 +9,7 @@
 
 void sql_init(const char *folder)
 {
-	/* Keeping count would take a global lock on every allocation. */
-	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+	heap_install();
 	sqlite3_temp_directory = sqlite3_mprintf("%s", folder);
 }
 
@@ -116,6 +115,8 @@ static int fail_at(struct engine *engine, const char *place, const char *message
 {
 	if (*engine->cancelled)
 		return error_set(&engine->error, -ECANCELED, "cancelled");
+	if (heap_check(&engine->error) < 0)
+		return engine->error.code;
 	const char *first_newline = engine->text ? strchr(engine->text, '\n') : NULL;
 	if (!first_newline || !*skip_blanks(first_newline))
 		return error_set(&engine->error, -EBADRQC, "%s", message);
@@ -147,6 +148,7 @@ int engine_refuse(struct engine *engine, const char *format, ...)
 int engine_begin(struct engine *engine, struct session *session, struct bytes script)
 {
 	engine->error.code = 0;
+	heap_begin_script();
 	engine->rest = engine->statement_start = engine->text =
 		xstrndup((const char *)script.at, bytes_size(script));
 	engine->read_from = INT64_MAX;
@@ -186,7 +188,7 @@ int64_t engine_finish(struct engine *engine, sqlite3_stmt *statement)
 	bool answers = sqlite3_column_count(statement) > 0;
 	if (sqlite3_finalize(statement) != SQLITE_OK)
 		engine_fail(engine, NULL);
-	if (!answers || engine->error.code < 0 || engine->read_from > engine->read_to)
+	if (heap_check(&engine->error) < 0 || !answers || engine->read_from > engine->read_to)
 		return 0;
 	int64_t losses = reader_count_losses(engine->reader, engine->read_from, engine->read_to);
 	engine->read_from = INT64_MAX;
@@ -220,6 +222,7 @@ void engine_list_columns(struct engine *engine,
                          void (*visit)(void *context, const char *table, const char *column),
                          void *context)
 {
+	heap_begin_script();
 	for (size_t i = 0; built_in_name(i); i++)
 		list_table(engine, built_in_name(i), visit, context);
 	sqlite3_stmt *created = NULL;

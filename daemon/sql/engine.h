@@ -53,6 +53,12 @@ static inline void engine_note_window(struct engine *engine, int64_t from, int64
 	engine->read_to = MAX(engine->read_to, to);
 }
 
+/* Bounds how much one script may make SQLite hold. */
+void heap_install(void);
+void heap_begin_script(void);
+/* Fails if the script has been refused memory, since what it read after that may be wrong. */
+int heap_check(struct error *error);
+
 int register_tables(struct engine *engine);
 int register_args(struct engine *engine);
 int register_functions(struct engine *engine);

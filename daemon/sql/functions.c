@@ -5,8 +5,6 @@
 #include "daemon/sql/values.h"
 #include "pipeline/base/time.h"
 
-#define MAX_PERCENTILE_VALUES (128 * MIB)
-
 static struct trace_bounds_row bounds(sqlite3_context *context)
 {
 	return reader_bounds(((struct engine *)sqlite3_user_data(context))->reader);
@@ -68,7 +66,8 @@ static void time_to_unit(sqlite3_context *context, int argc, sqlite3_value **arg
 }
 
 struct percentile {
-	struct buffer values; /* doubles */
+	double *values; /* from SQLite, so that they count as the query's memory */
+	size_t count, capacity;
 	bool has_percent;
 	double percent;
 };
@@ -79,13 +78,28 @@ static bool is_number(sqlite3_value *value)
 	return type == SQLITE_INTEGER || type == SQLITE_FLOAT;
 }
 
+static bool make_room(struct percentile *state)
+{
+	if (state->count < state->capacity)
+		return true;
+	size_t capacity = state->capacity + state->capacity / 4 + 16;
+	double *values = sqlite3_realloc64(state->values, capacity * sizeof(*values));
+	if (!values)
+		return false;
+	state->values = values;
+	state->capacity = capacity;
+	return true;
+}
+
 static void percentile_step(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
 	(void)argc;
-	struct percentile *state = or_die(sqlite3_aggregate_context(context, sizeof(*state)));
+	struct percentile *state = sqlite3_aggregate_context(context, sizeof(*state));
 	double percent = sqlite3_value_double(argv[1]);
 	double value = sqlite3_value_double(argv[0]);
-	if (!is_number(argv[1]) || percent < 0 || percent > 100) {
+	if (!state || !make_room(state)) {
+		sqlite3_result_error_nomem(context);
+	} else if (!is_number(argv[1]) || percent < 0 || percent > 100) {
 		sqlite3_result_error(context,
 		                     "percentile()'s second argument must be from 0 to 100", -1);
 	} else if (state->has_percent && percent != state->percent) {
@@ -97,12 +111,10 @@ static void percentile_step(sqlite3_context *context, int argc, sqlite3_value **
 	} else if (!is_number(argv[0]) || isinf(value)) {
 		sqlite3_result_error(context,
 		                     "percentile()'s first argument must be a finite number", -1);
-	} else if (state->values.size / sizeof(value) >= MAX_PERCENTILE_VALUES) {
-		sqlite3_result_error(context, "percentile() takes at most 134 million values", -1);
 	} else {
 		state->has_percent = true;
 		state->percent = percent;
-		buffer_append(&state->values, &value, sizeof(value));
+		state->values[state->count++] = value;
 	}
 }
 
@@ -113,20 +125,28 @@ static int compare_doubles(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+static double interpolate(double *values, size_t count, double percent)
+{
+	qsort(values, count, sizeof(*values), compare_doubles);
+	double position = percent * (double)(count - 1) / 100;
+	size_t below = (size_t)position;
+	size_t above = MIN(below + 1, count - 1);
+	return values[below] + (values[above] - values[below]) * (position - (double)below);
+}
+
 static void percentile_final(sqlite3_context *context)
 {
 	struct percentile *state = sqlite3_aggregate_context(context, 0);
-	if (!state || state->values.size == 0)
+	if (!state)
 		return;
-	double *values = (void *)state->values.data;
-	size_t count = state->values.size / sizeof(*values);
-	qsort(values, count, sizeof(*values), compare_doubles);
-	double position = state->percent * (double)(count - 1) / 100;
-	size_t below = (size_t)position;
-	size_t above = MIN(below + 1, count - 1);
-	sqlite3_result_double(context, values[below] + (values[above] - values[below]) *
-	                                                       (position - (double)below));
-	buffer_done(&state->values);
+	/* This is also how a query that has failed lets go of its values. */
+	const struct engine *engine = sqlite3_user_data(context);
+	if (*engine->cancelled || heap_check(&(struct error){ 0 }) < 0)
+		sqlite3_result_error_code(context, SQLITE_INTERRUPT);
+	else if (state->count > 0)
+		sqlite3_result_double(context,
+		                      interpolate(state->values, state->count, state->percent));
+	sqlite3_free(state->values);
 }
 
 static int define(struct engine *engine, const char *prefix, const char *name, int n_arguments,
@@ -143,7 +163,7 @@ static int define(struct engine *engine, const char *prefix, const char *name, i
 
 int register_functions(struct engine *engine)
 {
-	int rc = sqlite3_create_function(engine->db, "percentile", 2, SQLITE_UTF8, NULL, NULL,
+	int rc = sqlite3_create_function(engine->db, "percentile", 2, SQLITE_UTF8, engine, NULL,
 	                                 percentile_step, percentile_final);
 	rc |= define(engine, "trace_", "start", 0, engine, trace_start);
 	rc |= define(engine, "trace_", "end", 0, engine, trace_end);

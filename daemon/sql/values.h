@@ -15,8 +15,8 @@ static inline bool value_as_integer(sqlite3_value *value, int64_t *integer)
 	int type = sqlite3_value_type(value);
 	if (type == SQLITE_TEXT) {
 		/* Converting the argument itself would change how the statement compares it. */
-		sqlite3_value *copy = or_die(sqlite3_value_dup(value));
-		bool is_number = sqlite3_value_numeric_type(copy) != SQLITE_TEXT &&
+		sqlite3_value *copy = sqlite3_value_dup(value);
+		bool is_number = copy && sqlite3_value_numeric_type(copy) != SQLITE_TEXT &&
 		                 value_as_integer(copy, integer);
 		sqlite3_value_free(copy);
 		return is_number;
