@@ -9,7 +9,7 @@
 
 enum codec codec_detect(struct bytes start)
 {
-	if (bytes_start_with(start, "\x1f\x8b"))
+	if (bytes_start_with(start, "\x1f\x8b\x08"))
 		return CODEC_DEFLATE;
 	uint32_t magic = 0;
 	bytes_take_copy(&start, &magic, sizeof(magic));

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "pipeline/decode/decompress.h"
 #include "pipeline/decode/sniff.h"
 
 #define MAX_LOG_LINE (4 * KIB)
@@ -140,6 +141,13 @@ static enum answer are_foreign_fields(const struct scan *scan, size_t *size)
 static bool step_other(struct scan *scan)
 {
 	struct framer *framer = scan->framer;
+	if (framer->stops_at_member && framer->started && !scan->at_end) {
+		if (bytes_size(scan->rest) < CODEC_MAGIC_SIZE)
+			return false;
+		framer->is_at_member = codec_detect(scan->rest) != CODEC_NONE;
+		if (framer->is_at_member)
+			return false;
+	}
 	size_t size = 0;
 	enum answer answer = is_log_line(scan, &size);
 	if (answer == YES) {

@@ -136,6 +136,20 @@ void lane_make_room(struct lane *lane)
 	}
 }
 
+void output_trim_sheets(struct output *output)
+{
+	if (pool_size(&output->pool) < 2 * output->trimmed_pool_size + MIB)
+		return;
+	struct pool kept = { 0 };
+	void *row;
+	for (size_t i = 0; i < SHEET_COUNT; i++)
+		MAP_FOREACH(row, &output->sheets[i])
+			row_move_texts(sheet_shapes[i], row, &kept);
+	pool_done(&output->pool);
+	output->pool = kept;
+	output->trimmed_pool_size = pool_size(&kept);
+}
+
 void output_drain(struct output *output)
 {
 	struct batch *batch = xcalloc(1, sizeof(*batch));

@@ -29,6 +29,7 @@ struct output {
 	struct map sheets[SHEET_COUNT];
 	bool sheet_changed[SHEET_COUNT];
 	struct pool pool; /* the texts of the sheets */
+	size_t trimmed_pool_size;
 	struct map definitions;
 	struct pool definition_pool;
 	int64_t recheck_from[2]; /* for FACT_RECHECK_ALL and FACT_RECHECK_COUNTERS */
@@ -86,5 +87,7 @@ void output_recheck(struct output *output, enum fact_kind recheck, int64_t ts);
 /* Records a loss, whose ordinal and cause are filled in here, and counts it under the cause. */
 void output_loss(struct output *output, enum stat_id cause, int64_t index, struct loss_fact loss);
 
+/* Frees the texts that rows of the sheets no longer have. Call it between packets only. */
+void output_trim_sheets(struct output *output);
 /* Ships everything that is buffered. Call it between packets only. */
 void output_drain(struct output *output);

@@ -60,6 +60,15 @@ static inline struct buffer *packet_scratch(struct packet *packet)
 	return &packet->trace->scratch;
 }
 
+/* Interned strings make args far longer than their packet. Records the loss if there is no room for
+ * more of them. */
+static inline bool packet_has_room_for_args(struct packet *packet, const struct buffer *args)
+{
+	if (unlikely(args->size > MAX_PACKET_SIZE))
+		packet_loss(packet, STAT_packet_too_large);
+	return args->size <= MAX_PACKET_SIZE;
+}
+
 /* Make sure that the cpu and gpu tables have the row, and return it. A GPU past the limit has none.
  */
 struct cpu_row *packet_mention_cpu(struct packet *packet, uint32_t cpu);

@@ -170,7 +170,7 @@ static int start_member(struct stream *stream, struct error *error)
 	struct bytes magic = buffer_bytes(&stream->magic);
 	enum codec codec = codec_detect(magic);
 	stream->magic.size = 0;
-	stream->is_plain = codec == CODEC_NONE;
+	stream->is_plain = stream->framer.stops_at_member = codec == CODEC_NONE;
 	if (!stream->is_plain)
 		decompressor_start(&stream->file_decompressor, codec);
 	return feed_member(stream, &magic, error);
@@ -181,18 +181,34 @@ uint8_t *stream_reserve(struct stream *stream, size_t size)
 	return buffer_reserve(stream->is_plain ? &stream->framer.input : &stream->staging, size);
 }
 
+/* Takes a compressed member back from the framer, to be fed again with the `rest` of the input. */
+static void take_back_member(struct stream *stream, struct bytes *rest, struct buffer *holder)
+{
+	struct buffer taken = stream->framer.input;
+	stream->framer.input = (struct buffer){ 0 };
+	stream->is_plain = stream->framer.is_at_member = false;
+	buffer_append(&taken, rest->at, bytes_size(*rest));
+	buffer_done(holder);
+	*holder = taken;
+	*rest = buffer_bytes(holder);
+}
+
 int stream_feed(struct stream *stream, struct bytes bytes, struct error *error)
 {
+	struct buffer holder = { 0 };
 	int r = 0;
 	while (r == 0 && bytes_size(bytes)) {
 		if (stream->is_plain || stream->file_decompressor.codec) {
 			r = feed_member(stream, &bytes, error);
-			continue;
+		} else {
+			buffer_append(&stream->magic, bytes.at++, 1);
+			if (stream->magic.size == CODEC_MAGIC_SIZE)
+				r = start_member(stream, error);
 		}
-		buffer_append(&stream->magic, bytes.at++, 1);
-		if (stream->magic.size == CODEC_MAGIC_SIZE)
-			r = start_member(stream, error);
+		if (stream->framer.is_at_member)
+			take_back_member(stream, &bytes, &holder);
 	}
+	buffer_done(&holder);
 	return r;
 }
 

@@ -49,7 +49,8 @@ static void intern_entry(struct packet *packet, const struct field *field)
 	if (!entry || !entry->has_iid || names_find(names, field->number, entry->iid))
 		return;
 	struct name name = { .table = field->number, .iid = (int64_t)entry->iid };
-	interner->compile(packet, entry, &name, &packet->trace->scratch_pool);
+	if (names_size(names) <= MAX_NAMES_SIZE)
+		interner->compile(packet, entry, &name, &packet->trace->scratch_pool);
 	int64_t early_uses = packet_define_name(packet, names, &name);
 	if (early_uses && field->number != NAMES_CONTEXT)
 		*output_stat(packet->output, STAT_interned_data_tokenizer_errors, NULL_INT) -=
@@ -172,6 +173,10 @@ static void end_packet(struct packet *packet)
 {
 	struct trace *trace = packet->trace;
 	trace->latest_ts = MAX(trace->latest_ts, packet->sequence->latest_event_ts);
+	/* What a stage spelt out from interned strings takes memory as its packet does. */
+	trace->undrained += trace->scratch.size;
+	trace->untrimmed += trace->scratch.size;
+	trace->scratch.size = 0;
 	arena_reset(&trace->arena);
 	if (trace->scratch_pool.count)
 		pool_done(&trace->scratch_pool);
@@ -318,6 +323,7 @@ void trace_add_packet(struct trace *trace, const struct envelope *envelope)
 	if (trace->untrimmed >= TRIM_INTERVAL || trace->sequences.count >= MAX_SEQUENCES) {
 		trace->untrimmed = 0;
 		trace_trim_sequences(trace, forget_sequence);
+		output_trim_sheets(output);
 	}
 	trace->undrained += size;
 	if (trace->undrained >= output->allowance.input ||

@@ -46,7 +46,7 @@ void put_launch_args(struct packet *packet, const Pb__ComputeLaunch *launch, str
 {
 	put_size("grid_size", launch->grid, args);
 	put_size("workgroup_size", launch->workgroup, args);
-	for (size_t i = 0; i < launch->n_args; i++)
+	for (size_t i = 0; i < launch->n_args && packet_has_room_for_args(packet, args); i++)
 		put_arg(packet, launch->args[i], args);
 }
 
@@ -63,7 +63,7 @@ static void compile_kernel(struct packet *packet, const void *message, struct na
 		                field_bytes(kernel->demangled_name));
 	if (kernel->has_arch)
 		args_put_string(args, BYTES("arch"), field_bytes(kernel->arch));
-	for (size_t i = 0; i < kernel->n_args; i++)
+	for (size_t i = 0; i < kernel->n_args && packet_has_room_for_args(packet, args); i++)
 		put_arg(packet, kernel->args[i], args);
 	name->parts[0] = pool_add_args(pool, args);
 }

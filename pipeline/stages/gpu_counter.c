@@ -5,6 +5,7 @@
 #include "proto/gpu.pb-c.h"
 
 #define MAX_COUNTERS 65536
+#define MAX_SHEET_TEXTS (32 * MIB)
 #define DIRECTION_FORWARD 2
 
 /* The parts of an interned descriptor. Its number is the scope that it was last defined in. */
@@ -55,7 +56,7 @@ static void define(struct packet *packet, enum sheet sheet, const void *row)
 	struct output *output = packet->output;
 	if (map_find(&output->sheets[sheet], row))
 		return;
-	if (output->sheets[sheet].count >= MAX_COUNTERS) {
+	if (output->sheets[sheet].count >= MAX_COUNTERS || pool_size(&output->pool) > MAX_SHEET_TEXTS) {
 		packet_loss(packet, STAT_definition_limit_exceeded);
 		return;
 	}

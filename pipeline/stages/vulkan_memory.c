@@ -28,7 +28,7 @@ static void read_vulkan_memory(struct packet *packet, const void *message)
 		packet->ts = MAX(ts, 0);
 
 	struct buffer *args = packet_scratch(packet);
-	for (size_t i = 0; i < event->n_annotations; i++)
+	for (size_t i = 0; i < event->n_annotations && packet_has_room_for_args(packet, args); i++)
 		put_annotation(packet, event->annotations[i], args);
 	const struct text *function =
 		event->has_caller_iid

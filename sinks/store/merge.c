@@ -1,8 +1,10 @@
 #include "sinks/store/merge.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #define ROWS_AT_A_TIME 128
+#define MAX_KEPT_TEXT_MIB 512
 #define FINISHED UINT64_MAX
 
 struct lane_blocks {
@@ -56,6 +58,11 @@ static void open_block(struct merge *merge, struct lane_cursor *cursor)
 	                blocks->next.value,
 	                merge->request.pool ? merge->request.pool : &blocks->pool, &resolver))
 		txn_damaged(&merge->snapshot->facts, "a block");
+	if (merge->request.pool && pool_size(merge->request.pool) > MAX_KEPT_TEXT_MIB * MIB)
+		error_set(merge->snapshot->error, -ENOMEM,
+		          "a few thousand events in a row have more than %d MiB of names and args; "
+		          "ask about other times",
+		          MAX_KEPT_TEXT_MIB);
 	block_skip_below(&blocks->reader, merge->request.after.ts);
 }
 

@@ -7,6 +7,8 @@
 #define SMALLEST_COMPRESSED 256
 /* zstd is slow on a plane with only this share of its bytes set, and a list of them is as small. */
 #define SPARSE_FRACTION 6
+/* A zstd block of one repeated byte takes 4. */
+#define MAX_EXPANSION (ZSTD_BLOCKSIZE_MAX / 4)
 
 void packer_done(struct packer *packer)
 {
@@ -64,6 +66,8 @@ const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t 
 		return NULL;
 	if (bytes_size(stored) == size)
 		return stored.at;
+	if (size / MAX_EXPANSION > bytes_size(stored))
+		return NULL;
 	if (!packer->decompressor)
 		packer->decompressor = or_die(ZSTD_createDCtx());
 	uint8_t *bytes = arena_alloc(arena, size);

@@ -201,9 +201,7 @@ def recording(uuid, *packets):
     return opening + packet(f89=message(f1=uuid, f2=uuid)) + kernel("6.1") + b"".join(packets)
 
 
-@pytest.mark.parametrize(
-    "codecs", ["plain plain", "gzip gzip", "zstd zstd", "gzip zstd", "zstd plain"]
-)
+@pytest.mark.parametrize("codecs", map(" ".join, itertools.product(FILE_CODECS, repeat=2)))
 def test_two_joined_traces_become_two_sessions(daemon, codecs):
     one, other = (FILE_CODECS[name] for name in codecs.split())
     data = one(recording(1, SECOND, THIRD)) + other(recording(2, FIRST))

@@ -87,6 +87,7 @@ def traces(simulated):
     for trace in simulated:
         yield from excerpts(trace)
     yield gzip.compress(written[0], mtime=0) + zstandard.compress(written[1])
+    yield written[1] + gzip.compress(written[3], mtime=0) + written[2]
     yield packet(f50=zlib.compress(written[2])) + packet(f133=zstandard.compress(written[3]))
     yield b"[log] a line\n" + written[4][:-3]
 
