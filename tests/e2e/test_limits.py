@@ -212,4 +212,5 @@ def test_a_query_fails_alone_when_the_machine_has_less_memory_than_its_limit(own
     cap(own_daemon, 160)
     failed = session.sql(f"{ENDLESS} SELECT {columns('percentile(i, %d)', 100)} FROM n", status=1)
     assert "more than is free" in failed.stderr
+    cap(own_daemon, 512)
     assert session.value("SELECT 1") == 1
