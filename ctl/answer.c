@@ -35,6 +35,29 @@ static void end_table(struct answer *answer)
 	print_held_notes(answer);
 }
 
+void answer_begin_table(struct answer *answer, struct column *columns, size_t count)
+{
+	end_table(answer);
+	answer->table = (struct table){
+		.columns = columns,
+		.n_columns = count,
+		.n_tables_before = answer->n_tables++,
+		.terminal_width = terminal_width(STDOUT_FILENO),
+		.is_report = answer->is_report,
+		.out = output_buffer(),
+		.state = answer->format_state,
+	};
+	if (answer->format->begin)
+		answer->format->begin(&answer->table);
+}
+
+void answer_add_row(struct answer *answer, const msgpack_object *cells)
+{
+	answer->format->row(&answer->table, cells);
+	answer->table.n_rows_before++;
+	output_flush_if_full();
+}
+
 static bool take_columns(struct answer *answer, const msgpack_object *params)
 {
 	const msgpack_object *names = control_get(params, "names", MSGPACK_OBJECT_ARRAY);
@@ -45,24 +68,14 @@ static bool take_columns(struct answer *answer, const msgpack_object *params)
 		if (names->via.array.ptr[i].type != MSGPACK_OBJECT_STR)
 			return false;
 
-	end_table(answer);
-	struct table *table = &answer->table;
-	*table = (struct table){
-		.columns = xcalloc(names->via.array.size, sizeof(*table->columns)),
-		.n_columns = names->via.array.size,
-		.n_tables_before = answer->n_tables++,
-		.terminal_width = terminal_width(STDOUT_FILENO),
-		.out = output_buffer(),
-		.state = answer->format_state,
-	};
-	for (size_t i = 0; i < table->n_columns; i++) {
+	struct column *columns = xcalloc(names->via.array.size, sizeof(*columns));
+	for (size_t i = 0; i < names->via.array.size; i++) {
 		const msgpack_object_str *name = &names->via.array.ptr[i].via.str;
-		table->columns[i].name = xstrndup(name->ptr, name->size);
+		columns[i].name = xstrndup(name->ptr, name->size);
 		if (units && i < units->via.array.size)
-			table->columns[i].unit = unit_from_wire(&units->via.array.ptr[i]);
+			columns[i].unit = unit_from_wire(&units->via.array.ptr[i]);
 	}
-	if (answer->format->begin)
-		answer->format->begin(table);
+	answer_begin_table(answer, columns, names->via.array.size);
 	return true;
 }
 
@@ -76,9 +89,7 @@ static bool take_rows(struct answer *answer, const msgpack_object *params)
 		const msgpack_object *row = &rows->via.array.ptr[i];
 		if (row->type != MSGPACK_OBJECT_ARRAY || row->via.array.size != table->n_columns)
 			return false;
-		answer->format->row(table, row->via.array.ptr);
-		table->n_rows_before++;
-		output_flush_if_full();
+		answer_add_row(answer, row->via.array.ptr);
 	}
 	if (answer->is_stream && answer->format->release)
 		answer->format->release(table);

@@ -11,6 +11,7 @@
 struct column {
 	char *name;
 	enum unit unit;
+	bool takes_row_unit; /* instead */
 };
 
 struct table {
@@ -19,6 +20,8 @@ struct table {
 	size_t n_tables_before; /* in this answer */
 	uint64_t n_rows_before;
 	size_t terminal_width; /* 0 unless standard output is a terminal */
+	bool is_report;        /* so people get it rounded, and on a terminal drawn and fitted */
+	enum unit row_unit;
 	struct buffer *out;
 	void *state; /* the format's own; it starts as the request's `format_state` */
 };

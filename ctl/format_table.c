@@ -1,5 +1,6 @@
 /* Aligned columns for people. The first rows are held back to choose the widths; the rest stream,
  * and a cell that turns out wider pushes its own row out of line. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -7,6 +8,8 @@
 #include "ctl/format.h"
 #include "ctl/number.h"
 #include "ctl/output.h"
+#include "ctl/report_style.h"
+#include "ctl/terminal.h"
 #include "ctl/text.h"
 
 #define SAMPLE_ROWS 1000
@@ -14,12 +17,15 @@
 #define GAP 2
 #define MAX_PADDED_WIDTH 200 /* one huge cell must not pad every other row to its size */
 #define MIN_CUT_WIDTH 16
+#define REPORT_CUT_WIDTH 22
 
 struct column_layout {
 	size_t width;
 	bool has_numbers;
 	bool has_text;
-	bool cut; /* narrowed to fit the terminal */
+	bool is_telling;  /* some cell is neither NULL nor 0 */
+	bool cut;         /* narrowed to fit the terminal */
+	bool is_left_out; /* likewise */
 };
 
 struct layout {
@@ -28,6 +34,7 @@ struct layout {
 	 * the text itself. Until `streaming`, the header comes first. */
 	struct buffer held;
 	bool streaming;
+	bool has_colour;
 };
 
 static const char *next_cell(const char *cell)
@@ -45,12 +52,22 @@ static void end_held_cell(struct layout *layout, size_t column, size_t start)
 	layout->columns[column].width = MAX(layout->columns[column].width, width);
 }
 
+static void append_number(const struct table *table, size_t column, const msgpack_object *cell)
+{
+	struct layout *layout = table->state;
+	enum unit unit = table->columns[column].takes_row_unit ? table->row_unit
+	                                                       : table->columns[column].unit;
+	(table->is_report ? unit_append_rounded : unit_append)(&layout->held, unit, cell);
+	if (style_has_bar(table, column))
+		style_append_bar(&layout->held, number_value(cell));
+}
+
 static void hold_cell(const struct table *table, size_t column, const msgpack_object *cell)
 {
 	struct layout *layout = table->state;
 	size_t start = layout->held.size;
 	if (number_is(cell))
-		unit_append(&layout->held, table->columns[column].unit, cell);
+		append_number(table, column, cell);
 	else if (cell->type == MSGPACK_OBJECT_STR)
 		text_append_visible(&layout->held, cell->via.str.ptr, cell->via.str.size);
 	else if (cell->type == MSGPACK_OBJECT_BIN)
@@ -61,6 +78,7 @@ static void hold_cell(const struct table *table, size_t column, const msgpack_ob
 
 	if (layout->streaming || cell->type == MSGPACK_OBJECT_NIL)
 		return;
+	layout->columns[column].is_telling |= !number_is(cell) || number_value(cell) != 0;
 	if (number_is(cell))
 		layout->columns[column].has_numbers = true;
 	else
@@ -76,18 +94,57 @@ static bool may_cut(const struct column_layout *column)
 static size_t line_width(const struct table *table, size_t limit)
 {
 	const struct layout *layout = table->state;
-	size_t total = GAP * (table->n_columns - 1);
+	size_t total = 0;
 	for (size_t i = 0; i < table->n_columns; i++) {
 		const struct column_layout *column = &layout->columns[i];
-		total += may_cut(column) ? MIN(column->width, limit) : column->width;
+		if (!column->is_left_out)
+			total += (total ? GAP : 0) +
+			         (may_cut(column) ? MIN(column->width, limit) : column->width);
 	}
 	return total;
+}
+
+/* Those that say nothing go first, and then the least important, from the right. */
+static void leave_out_columns(const struct table *table)
+{
+	struct layout *layout = table->state;
+	while (line_width(table, REPORT_CUT_WIDTH) > table->terminal_width) {
+		size_t least = 0;
+		int least_rank = -1;
+		for (size_t i = 1; i < table->n_columns; i++) {
+			int rank = layout->columns[i].is_telling ? style_rank(table, i) : INT_MAX;
+			if (!layout->columns[i].is_left_out && rank >= least_rank) {
+				least = i;
+				least_rank = rank;
+			}
+		}
+		if (least == 0)
+			return;
+		layout->columns[least].is_left_out = true;
+	}
+}
+
+static void say_what_is_left_out(const struct table *table)
+{
+	const struct layout *layout = table->state;
+	struct buffer note = { 0 };
+	for (size_t i = 0; i < table->n_columns; i++)
+		if (layout->columns[i].is_left_out && layout->columns[i].is_telling)
+			buffer_printf(&note, "%s%s", note.size ? ", " : "no room for ",
+			              table->columns[i].name);
+	if (note.size) {
+		buffer_printf(&note, "; widen the terminal, or pipe to less -S");
+		output_note((const char *)note.data, note.size);
+	}
+	buffer_done(&note);
 }
 
 /* Narrows the widest columns of text, unless the lines would wrap even so. */
 static void fit_terminal(const struct table *table)
 {
 	struct layout *layout = table->state;
+	if (table->is_report)
+		leave_out_columns(table);
 	if (line_width(table, MIN_CUT_WIDTH) > table->terminal_width)
 		return;
 	size_t limit = table->terminal_width;
@@ -105,7 +162,7 @@ static void fit_terminal(const struct table *table)
 /* `spaces` is what earlier cells owe. It is written only before text, so no line ends in blanks.
  * Returns what is owed afterwards. */
 static size_t print_cell(struct buffer *out, const struct column_layout *column, const char *text,
-                         size_t spaces)
+                         const char *style, size_t spaces)
 {
 	size_t size = strlen(text);
 	size_t width = text_width(text, size);
@@ -120,9 +177,13 @@ static size_t print_cell(struct buffer *out, const struct column_layout *column,
 
 	bool right_aligned = column->has_numbers && !column->has_text;
 	text_append_repeated(out, ' ', right_aligned ? spaces + padding : spaces);
+	if (style)
+		text_append(out, style);
 	buffer_append(out, text, size);
 	if (cut)
 		text_append(out, "…");
+	if (style)
+		text_append(out, STYLE_END);
 	return right_aligned ? 0 : padding;
 }
 
@@ -131,8 +192,14 @@ static const char *print_line(const struct table *table, const char *cell)
 {
 	const struct layout *layout = table->state;
 	size_t spaces = 0;
-	for (size_t i = 0; i < table->n_columns; i++, cell = next_cell(cell))
-		spaces = print_cell(table->out, &layout->columns[i], cell, spaces) + GAP;
+	for (size_t i = 0; i < table->n_columns; i++, cell = next_cell(cell)) {
+		const char *style = !layout->has_colour ? NULL
+		                    : layout->streaming ? style_of_cell(table, i, cell)
+		                                        : STYLE_HEADING;
+		if (!layout->columns[i].is_left_out)
+			spaces = print_cell(table->out, &layout->columns[i], cell, style, spaces) +
+			         GAP;
+	}
 	text_append_char(table->out, '\n');
 	output_flush_if_full();
 	return cell;
@@ -142,6 +209,8 @@ static void print_rule(const struct table *table)
 {
 	const struct layout *layout = table->state;
 	for (size_t i = 0; i < table->n_columns; i++) {
+		if (layout->columns[i].is_left_out)
+			continue;
 		text_append_repeated(table->out, ' ', i == 0 ? 0 : GAP);
 		text_append_repeated(table->out, '-', layout->columns[i].width);
 	}
@@ -187,8 +256,8 @@ static void print_vertically(const struct table *table)
 		names.width = MAX(names.width, width);
 	}
 	for (size_t i = 0; i < table->n_columns; i++) {
-		print_cell(table->out, &values, value,
-		           print_cell(table->out, &names, name, 0) + GAP);
+		print_cell(table->out, &values, value, NULL,
+		           print_cell(table->out, &names, name, NULL, 0) + GAP);
 		text_append_char(table->out, '\n');
 		name = next_cell(name);
 		value = next_cell(value);
@@ -202,9 +271,12 @@ static void table_begin(struct table *table)
 	for (size_t i = 0; i < table->n_columns; i++) {
 		size_t start = layout->held.size;
 		const char *name = table->columns[i].name;
-		text_append_visible(&layout->held, name, strlen(name));
+		bool is_short = table->is_report && table->terminal_width > 0;
+		text_append_visible(&layout->held, name,
+		                    is_short ? style_heading_size(table, i) : strlen(name));
 		end_held_cell(layout, i, start);
 	}
+	layout->has_colour = table->is_report && terminal_takes_colour();
 	table->state = layout;
 	if (table->n_tables_before > 0)
 		text_append_char(table->out, '\n');
@@ -235,6 +307,7 @@ static void table_end(struct table *table)
 		print_vertically(table);
 	else
 		print_held(table);
+	say_what_is_left_out(table);
 	buffer_done(&layout->held);
 	free(layout->columns);
 	free(layout);

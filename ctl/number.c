@@ -105,3 +105,12 @@ void number_append(struct buffer *out, const msgpack_object *cell)
 		append_double(out, cell->via.f64);
 	}
 }
+
+double number_value(const msgpack_object *number)
+{
+	if (number->type == MSGPACK_OBJECT_POSITIVE_INTEGER)
+		return (double)number->via.u64;
+	if (number->type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
+		return (double)number->via.i64;
+	return number->via.f64;
+}

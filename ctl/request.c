@@ -88,7 +88,8 @@ int request_run(struct request *request, struct connection *connection, struct e
 
 	struct answer answer = { .format = request->format,
 		                 .format_state = request->format_state,
-		                 .is_stream = request->is_stream };
+		                 .is_stream = request->is_stream,
+		                 .is_report = request->is_report };
 	cancel_arm(connection->fd, connection->last_request_id);
 	r = receive_answer(&answer, connection, error);
 	answer_finish(&answer);

@@ -2,8 +2,10 @@
 
 #include <langinfo.h>
 #include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 /* A serial line or a bare pseudo-terminal reports a width of 0. */
 #define DEFAULT_WIDTH 80
@@ -21,4 +23,12 @@ size_t terminal_width(int fd)
 	if (ioctl(fd, TIOCGWINSZ, &size) < 0)
 		return 0;
 	return size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+}
+
+bool terminal_takes_colour(void)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	const char *type = getenv("TERM");
+	return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+	       !(type && strcmp(type, "dumb") == 0);
 }

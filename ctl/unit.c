@@ -15,6 +15,8 @@ enum unit unit_from_wire(const msgpack_object *name)
 		return UNIT_NS;
 	if (control_string_is(name, "bytes"))
 		return UNIT_BYTES;
+	if (control_string_is(name, "pct"))
+		return UNIT_PERCENT;
 	return control_string_is(name, "unix_ns") ? UNIT_UNIX_NS : UNIT_NONE;
 }
 
@@ -61,18 +63,9 @@ static void append_local_time(struct buffer *out, time_t seconds)
 	buffer_append(out, text, strftime(text, sizeof(text), "%F %T", &fields));
 }
 
-static double as_double(const msgpack_object *number)
-{
-	if (number->type == MSGPACK_OBJECT_POSITIVE_INTEGER)
-		return (double)number->via.u64;
-	if (number->type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
-		return (double)number->via.i64;
-	return number->via.f64;
-}
-
 void unit_append(struct buffer *out, enum unit unit, const msgpack_object *number)
 {
-	double value = as_double(number);
+	double value = number_value(number);
 	bool in_range = fabs(value) <= 0x1p64; /* false for NaN too */
 	if (unit == UNIT_NS && in_range)
 		append_duration(out, value);
@@ -82,4 +75,17 @@ void unit_append(struct buffer *out, enum unit unit, const msgpack_object *numbe
 		append_local_time(out, (time_t)floor(value / NS_PER_SECOND));
 	else
 		number_append(out, number);
+}
+
+void unit_append_rounded(struct buffer *out, enum unit unit, const msgpack_object *number)
+{
+	double value = number_value(number);
+	if (unit == UNIT_PERCENT)
+		buffer_printf(out, "%.1f%%", value);
+	else if (unit != UNIT_NONE || number->type != MSGPACK_OBJECT_FLOAT64)
+		unit_append(out, unit, number);
+	else if (fabs(value) >= 1000 && fabs(value) < 1e15)
+		buffer_printf(out, "%.0f", value);
+	else
+		buffer_printf(out, "%.4g", value);
 }

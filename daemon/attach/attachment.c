@@ -81,6 +81,7 @@ static bool attempt(struct attachment *attachment)
 		                             .may_rename = !attachment->is_on_trial ||
 		                                           !attachment->is_named,
 		                             .stop_fd = attachment->stop_fd,
+		                             .flushes = &attachment->flushes,
 		                             .on_begin = on_begin,
 		                             .context = attachment };
 	pthread_mutex_lock(&owner->lock);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/attach/attachments.h"
+#include "daemon/attach/recording.h"
 
 enum attachment_state {
 	ATTACHMENT_CONNECTING,
@@ -25,6 +26,7 @@ struct attachment {
 	int64_t key; /* of its memo; 0 for one from the command line, which has none */
 	bool is_named;
 	int stop_fd;
+	struct flushes flushes;
 
 	/* Under the owner's lock, though its own thread reads freely what only it writes. */
 	TAILQ_ENTRY(attachment) link;

@@ -259,6 +259,42 @@ int attachments_remove(struct attachments *attachments, const char *name,
 	return error->code;
 }
 
+static bool is_recording(const struct attachment *attachment, struct bytes session)
+{
+	return attachment->state == ATTACHMENT_RECORDING &&
+	       bytes_equal(session, attachment->session);
+}
+
+enum flush_result attachments_flush(struct attachments *attachments, struct bytes session,
+                                    const atomic_bool *cancelled, struct error *error)
+{
+	enum flush_result result = NOT_ATTACHED;
+	struct attachment *attachment;
+	pthread_mutex_lock(&attachments->lock);
+	TAILQ_FOREACH(attachment, &attachments->list, link)
+		if (is_recording(attachment, session))
+			break;
+	if (attachment) {
+		uint64_t ticket = ++attachment->flushes.wanted;
+		attachment->references++;
+		while (attachment->flushes.done < ticket && is_recording(attachment, session) &&
+		       !*cancelled) {
+			pthread_mutex_unlock(&attachments->lock);
+			nanosleep(&(struct timespec){ 0, NS_PER_MS }, NULL);
+			pthread_mutex_lock(&attachments->lock);
+		}
+		if (*cancelled)
+			error_set(error, -ECANCELED, "cancelled");
+		else if (attachment->flushes.done < ticket)
+			error_set(error, -ESRCH,
+			          "the recording ended before the device had flushed");
+		result = attachment->flushes.was_whole ? FLUSHED : FLUSHED_IN_PART;
+		attachment_release(attachment);
+	}
+	pthread_mutex_unlock(&attachments->lock);
+	return result;
+}
+
 struct attachment_status *attachments_list(struct attachments *attachments, size_t *count,
                                            struct pool *pool)
 {

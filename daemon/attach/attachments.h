@@ -41,6 +41,13 @@ int attachments_add(struct attachments *attachments, const Stored__Attachment *s
 int attachments_remove(struct attachments *attachments, const char *name,
                        struct attachment_status *status, struct pool *pool, struct error *error);
 
+enum flush_result { NOT_ATTACHED, FLUSHED, FLUSHED_IN_PART };
+
+/* If an attachment is recording that session, has the device flush, and returns once what it gave
+ * has been passed to the session's source. */
+enum flush_result attachments_flush(struct attachments *attachments, struct bytes session,
+                                    const atomic_bool *cancelled, struct error *error);
+
 /* Oldest first, in an array to free. */
 struct attachment_status *attachments_list(struct attachments *attachments, size_t *count,
                                            struct pool *pool);

@@ -17,6 +17,7 @@
 #define FLUSH_TIMEOUT_MS 2000
 /* traced gives its data sources 5 s to stop. */
 #define DISABLE_WAIT_NS (6 * NS_PER_SECOND)
+#define FLUSH_POLL_NS (10 * NS_PER_MS)
 #define MAX_JOINED_SIZE (64 * MIB)
 
 struct recording {
@@ -24,7 +25,8 @@ struct recording {
 	struct consumer consumer;
 	struct feed *feed;
 	struct buffer joined; /* the pieces so far of a packet, or of the service's state */
-	bool has_ended;       /* on the device */
+	bool flushed_all;
+	bool has_ended; /* on the device */
 };
 
 static void join(struct recording *recording, ProtobufCBinaryData piece, struct error *error)
@@ -90,6 +92,8 @@ static void on_reply(struct consumer *consumer, enum consumer_method method, boo
 		take_state(recording, body, error);
 	else if (method == CONSUMER_READ)
 		take_packets(recording, body, error);
+	else if (method == CONSUMER_FLUSH)
+		recording->flushed_all = succeeded;
 	else if (method == CONSUMER_ENABLE)
 		take_ending(recording, succeeded, body, error);
 }
@@ -215,6 +219,29 @@ static int begin(struct recording *recording, struct error *error)
 	return error->code;
 }
 
+static void flush_on_request(struct recording *recording, struct error *error)
+{
+	struct flushes *flushes = recording->request->flushes;
+	uint64_t wanted = flushes->wanted;
+	if (wanted == flushes->done || flush_fully(recording, error) < 0 ||
+	    consumer_call(&recording->consumer, CONSUMER_READ, error) < 0 ||
+	    feed_send(recording->feed, error) < 0)
+		return;
+	flushes->was_whole = recording->flushed_all;
+	flushes->done = wanted;
+}
+
+static void rest_until(struct recording *recording, int64_t deadline, struct error *error)
+{
+	struct consumer *consumer = &recording->consumer;
+	do {
+		flush_on_request(recording, error);
+		await_reply(consumer, CONSUMER_ENABLE,
+		            MIN(deadline, monotonic_ns() + FLUSH_POLL_NS), error);
+	} while (error->code == 0 && !recording->has_ended && !consumer->link.stopped_at &&
+	         monotonic_ns() < deadline);
+}
+
 /* Without a flush, a quiet device's events stay in its producers. A producer that does not answer
  * must not hold up the others' data, so the read goes ahead after half a period. */
 static void record(struct recording *recording, struct error *error)
@@ -227,7 +254,7 @@ static void record(struct recording *recording, struct error *error)
 	while (consumer_call(consumer, CONSUMER_READ, error) == 0 &&
 	       feed_send(recording->feed, error) == 0 && !consumer->link.stopped_at) {
 		round = MAX(round + settings->period_ns, monotonic_ns());
-		await_reply(consumer, CONSUMER_ENABLE, MIN(round, end), error);
+		rest_until(recording, MIN(round, end), error);
 		if (recording->has_ended || consumer->link.stopped_at || round >= end)
 			break;
 		if (!consumer->pending[CONSUMER_FLUSH])

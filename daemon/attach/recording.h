@@ -4,7 +4,15 @@
 #include "daemon/sources/source.h"
 #include "proto/attachment.pb-c.h"
 
+/* Whoever needs all of the device's data adds one to `wanted`, and waits for `done` to get there.
+ */
+struct flushes {
+	_Atomic uint64_t wanted, done;
+	atomic_bool was_whole; /* every producer answered the last */
+};
+
 struct recording_request {
+	struct flushes *flushes;
 	struct sources *sources;
 	Stored__Attachment *settings; /* unpacked; gains a `first_offer` */
 	bool may_rename;

@@ -74,30 +74,47 @@ void query_may_pause(struct query *query)
 	query->call->answer->context = query->reader;
 }
 
-int query_begin(struct query *query, struct call *call)
+void query_init(struct query *query, struct call *call)
 {
 	*query = (struct query){ .call = call };
 	call->service->n_queries++;
 	call->answer->may_wait = never;
 	read_options(query);
-	query->session = param_session(call);
-	if (!query->session)
-		return call->error.code;
-	sources_sync(&call->service->sources, query->session);
-	query->reader = reader_new(query->session, &call->caller->cancelled, &call->error);
-	if (reader_begin(query->reader) < 0)
-		return call->error.code;
+}
+
+int query_open(struct query *query, struct session *session, const char *mark)
+{
+	struct call *call = query->call;
+	if (session != query->session) {
+		reader_free(query->reader);
+		session_release(query->session);
+		query->session = session_retain(session);
+		sources_sync(&call->service->sources, session);
+		query->reader = reader_new(session, &call->caller->cancelled, &call->error);
+		if (reader_begin(query->reader) < 0)
+			return call->error.code;
+	}
 
 	struct window_text text = { query_option(query, "since"), query_option(query, "until"),
 		                    query_option(query, "last"), query_option(query, "skip"),
-		                    query_option(query, "mark") };
-	bool is_trimmed = window_resolve(&query->window, query->reader, &text, &call->error);
+		                    mark };
+	query->is_trimmed = window_resolve(&query->window, query->reader, &text, &call->error);
 	struct trace_bounds_row held = reader_bounds(query->reader);
-	if (is_trimmed && call->error.code == 0)
+	if (query->is_trimmed && call->error.code == 0)
 		answer_note(call->answer,
 		            "the window was trimmed to [%" PRId64 ", %" PRId64
 		            "), as the store holds only %" PRId64 " to %" PRId64,
 		            query->window.since, query->window.until, held.start_ts, held.end_ts);
+	return call->error.code;
+}
+
+int query_begin(struct query *query, struct call *call)
+{
+	query_init(query, call);
+	struct session *session = param_session(call);
+	if (session)
+		query_open(query, session, query_option(query, "mark"));
+	session_release(session);
 	return call->error.code;
 }
 

@@ -9,6 +9,7 @@ struct query {
 	struct session *session;
 	struct reader *reader;
 	struct window window;
+	bool is_trimmed;
 	/* The request's params as text: numbers in decimal, arrays joined with commas, true as "".
 	 */
 	struct report_option *options;
@@ -20,6 +21,11 @@ struct query {
  * Call query_end() whether or not it succeeds. */
 int query_begin(struct query *query, struct call *call);
 void query_end(struct query *query);
+
+/* For a method that reads several windows in turn: query_begin() is these two together. The query
+ * takes a reference to the session, and the mark stands in for the param. */
+void query_init(struct query *query, struct call *call);
+int query_open(struct query *query, struct session *session, const char *mark);
 
 /* The param as text, or NULL. */
 const char *query_option(const struct query *query, const char *key);

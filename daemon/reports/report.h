@@ -4,6 +4,7 @@
 
 #include "daemon/reports/window.h"
 #include "pipeline/base/map.h"
+#include "pipeline/base/quantity.h"
 
 #define REPORT_MAX_COLUMNS (SHAPE_MAX_COLUMNS + 1)
 #define NULL_REAL (((union cell){ .integer = NULL_INT }).real)
@@ -159,9 +160,6 @@ void report_table(struct report *report, const struct shape *shape, const char *
 /* Copies the row. Returns false once no more are wanted. */
 bool report_row(struct report *report, const void *row);
 void report_table_end(struct report *report);
-
-/* "ns", "bytes", "pct" or NULL. */
-const char *unit_of_column(const char *name);
 
 /* Both are NULL if the divisor is 0. */
 double percent_of(int64_t part, int64_t whole);

@@ -1,10 +1,10 @@
 #include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "daemon/reports/report.h"
 #include "daemon/reports/words.h"
+#include "pipeline/base/glob.h"
 #include "pipeline/base/quantity.h"
 
 #define COMMON_OPTIONS "session since until last skip mark machine limit trend"
@@ -167,13 +167,5 @@ bool number_set_has(const struct number_set *set, int64_t number)
 
 bool glob_matches(const char *glob, const struct text *text)
 {
-	if (!glob || !text)
-		return !glob;
-	/* Layers' names hold brackets, and people paste them as they are. */
-	if (bytes_equal(text_bytes(text), glob))
-		return true;
-	char *string = xstrndup(text->data, text->size);
-	bool matches = fnmatch(glob, string, 0) == 0;
-	free(string);
-	return matches;
+	return !glob || (text && glob_matches_bytes(glob, text_bytes(text)));
 }

@@ -22,20 +22,6 @@ struct report_table {
 	struct pool pool;
 };
 
-static bool has_suffix(const char *name, const char *suffix)
-{
-	return strlen(name) >= strlen(suffix) &&
-	       strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
-}
-
-const char *unit_of_column(const char *name)
-{
-	return has_suffix(name, "_ns")                                          ? "ns"
-	       : has_suffix(name, "_bytes") || strcmp(name, "bytes_per_s") == 0 ? "bytes"
-	       : has_suffix(name, "_pct")                                       ? "pct"
-	                                                                        : NULL;
-}
-
 void report_table(struct report *report, const struct shape *shape, const char *names,
                   const char *largest_first)
 {

@@ -102,5 +102,5 @@ bool window_resolve(struct window *window, struct reader *reader, const struct w
 	window->until = MIN(MAX(until, window->since), held.end_ts);
 	bool has_last_instant = since <= held.end_ts && (!has_end || until > held.end_ts);
 	window->limit = saturating_add(window->until, has_last_instant);
-	return window->since != since || window->until != until;
+	return window->since != since || (window->until != until && window->limit != until);
 }

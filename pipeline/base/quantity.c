@@ -71,3 +71,16 @@ bool parse_size(const char *text, int64_t *bytes)
 		                             { 0 } };
 	return parse(text, units, strcasecmp, INT64_C(1) << 60, bytes);
 }
+
+bool string_ends_with(const char *string, const char *suffix)
+{
+	size_t size = strlen(string);
+	return size >= strlen(suffix) && strcmp(string + size - strlen(suffix), suffix) == 0;
+}
+
+const char *unit_of_column(const char *name)
+{
+	if (string_ends_with(name, "_bytes") || string_ends_with(name, "bytes_per_s"))
+		return "bytes";
+	return string_ends_with(name, "_ns") ? "ns" : string_ends_with(name, "_pct") ? "pct" : NULL;
+}

@@ -32,3 +32,10 @@ class LiveSession(Session):
     def wait_for(self, query, value):
         wait_until(lambda: self.name in [row["name"] for row in self.daemon.records("sessions")])
         wait_until(lambda: self.value(query) == value)
+
+
+def started(daemon, status=0):
+    """A LiveSession that the daemon knows of already."""
+    session = LiveSession(daemon, status)
+    wait_until(lambda: session.name in [row["name"] for row in daemon.records("sessions")])
+    return session

@@ -1,0 +1,2 @@
+CTL_PACKAGES += jansson
+$(BUILD)/gtracectl: $(BUILD)/obj/pipeline/base/glob.o
