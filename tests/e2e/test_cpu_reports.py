@@ -8,7 +8,7 @@ from fractions import Fraction
 import pytest
 
 from ftrace import (BLOCKED, RUNNABLE, SLEEPING, CompactSwitch, CompactWaking, blocked_reason,
-                    bundle, cpu_frequency, free, process, process_tree, sample, switch, thread,
+                    bundle, cpu_frequency, free, kernel, process, process_tree, sample, switch, thread,
                     waking)
 from harness import simulate
 from live import started
@@ -175,7 +175,7 @@ class Model:
 def unruly_trace(generator, count):
     """Ties, missed switches, reasons that come late, and threads that sleep through segments."""
     tids = list(range(10, 40))
-    parts = [cpu_info(100, 100, 500, 900),
+    parts = [cpu_info(100, 100, 500, 900), kernel("5.10"),
              process_tree(1, [process(10, 1, "a"), process(20, 1, "b")],
                           [thread(tid, tid // 10 * 10) for tid in tids[:20]])]
     current, ts = [0] * 4, 100
@@ -234,7 +234,7 @@ def test_cpus_that_are_described_last_still_sort_time_into_clusters(daemon):
 
 
 def test_past_a_million_wakeups_percentiles_are_close_and_say_so(daemon):
-    session = daemon.ingest(simulate("--profile", "compact", "--size", "50M", "--duration", "1h"))
+    session = daemon.ingest(simulate("--profile", "compact", "--size", "80M", "--duration", "1h"))
     done = daemon.ctl("sched", "--by", "process", "--session", session.name)
     assert "within 1%" in done.stderr
     rows = report(session, "sched", "--by", "process")
@@ -272,7 +272,7 @@ def wakeups(daemon):
     return daemon.ingest(
         bundle(0, CompactSwitch(1, 0), CompactWaking(5, 1), CompactSwitch(10, 1, name="one"),
                CompactWaking(20, 2), CompactWaking(21, 4, flags=8), CompactSwitch(200_000, 3),
-               CompactSwitch(200_100, 4, PREEMPTED), CompactSwitch(200_200, 3),
+               CompactSwitch(200_100, 4, RUNNABLE), CompactSwitch(200_200, 3),
                CompactSwitch(200_300, 9)),
         bundle(1, CompactSwitch(1, 0), CompactSwitch(30, 2, name="two"), CompactWaking(40, 3),
                CompactSwitch(300_000, 0)),

@@ -85,7 +85,7 @@ def test_only_a_loss_in_the_window_that_could_touch_the_source_is_lossy(daemon):
 def test_a_report_is_a_method_that_takes_numbers_and_arrays(session):
     with Client(session.daemon) as client:
         answer = client.call("cpu", session=session.name, pid=[7, 8], until=START + 5, limit=1)
-        assert answer.rows[0][:3] == [7, "game", 5]
+        assert answer.tables[0].rows[0][:3] == [7, "game", 5]
         assert "takes no 'colour'" in client.call("cpu", session=session.name, colour="x").error["message"]
 
 
