@@ -1,8 +1,7 @@
-#include <errno.h>
-
 #include "daemon/control/methods.h"
+#include "daemon/reports/timeline.h"
 
 void method_timeline(struct call *call)
 {
-	error_set(&call->error, -ENOSYS, "TODO");
+	method_report(call, &timeline_report);
 }

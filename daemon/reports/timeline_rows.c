@@ -1,0 +1,100 @@
+/* Finds the rows that touch the window, those that began long before it too. */
+#include <stdlib.h>
+
+#include "daemon/reports/timeline.h"
+#include "sinks/store/tally.h"
+
+/* How many of the table's rows are earlier than `ts`. */
+static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view,
+                           int64_t ts)
+{
+	struct page_range range = reader_segments(reader, view, ts, INT64_MAX);
+	struct page *page =
+		range.first < range.end ? reader_load(reader, table, view, range.first) : NULL;
+	int64_t count = page ? (int64_t)page_seek(page, ts) : 0;
+	page_unpin(page);
+	return count + reader_first_row(reader, table, view, range.first);
+}
+
+int64_t timeline_count_rows(struct timeline *timeline, enum table_id table, enum view_id view)
+{
+	const struct report *report = timeline->report;
+	return rows_before(report->reader, table, view, report->window.limit) -
+	       rows_before(report->reader, table, view, report->window.since);
+}
+
+void timeline_visit_rows(struct timeline *timeline, enum table_id table, int64_t from, int64_t to,
+                         timeline_visitor *visit, void *context)
+{
+	struct scan scan = { 0 };
+	scan_start(&scan, timeline->report->reader,
+	           (struct scan_request){ table, from, to, .filter_column = NO_FILTER });
+	for (const void *row; (row = scan_next(&scan));)
+		visit(context, row);
+	scan_stop(&scan);
+}
+
+struct row_number {
+	int64_t row;
+};
+MAP_SHAPE(row_number, 1);
+
+struct carried {
+	int column;
+	struct map rows;
+};
+
+static void note_row(void *context, const void *entry)
+{
+	struct carried *carried = context;
+	int64_t row = ((const union cell *)entry)[carried->column].integer;
+	if (row != NO_ROW)
+		map_get(&carried->rows, &row);
+}
+
+static void visit_earlier_row(struct timeline *timeline, enum table_id table, enum view_id view,
+                              int64_t row, int64_t ts, timeline_visitor *visit, void *context)
+{
+	struct reader *reader = timeline->report->reader;
+	struct page_range range = reader_segments(reader, view, 0, ts);
+	while (range.end - range.first > 1) {
+		int64_t middle = range.first + (range.end - range.first) / 2;
+		*(reader_first_row(reader, table, view, middle) <= row ? &range.first
+		                                                       : &range.end) = middle;
+	}
+	int64_t index = row - reader_first_row(reader, table, view, range.first);
+	struct page *page = range.first < range.end && index >= 0
+	                            ? reader_load(reader, table, view, range.first)
+	                            : NULL;
+	if (page && (size_t)index < page_seek(page, ts))
+		visit(context, page_row(page, (size_t)index));
+	page_unpin(page);
+}
+
+void timeline_visit_under_way(struct timeline *timeline, enum table_id table, enum view_id view,
+                              size_t ledger, int64_t ts, timeline_visitor *visit, void *context)
+{
+	const struct report *report = timeline->report;
+	if (reader_count_rows(report->reader, table) == 0)
+		return;
+	struct moment moment;
+	struct fold *fold = moment_open(&moment, report->reader, view, ts, NULL);
+	struct carried carried = { shape_find(fold_map(fold, ledger)->shape, "row"),
+		                   MAP_OF(row_number) };
+	moment_visit(&moment, ledger, note_row, &carried);
+	moment_close(&moment);
+
+	void **rows = map_sorted(&carried.rows);
+	for (size_t i = 0; i < carried.rows.count; i++)
+		visit_earlier_row(timeline, table, view, *(int64_t *)rows[i], ts, visit, context);
+	free(rows);
+	map_done(&carried.rows);
+}
+
+void timeline_visit_window(struct timeline *timeline, enum table_id table, enum view_id view,
+                           size_t ledger, timeline_visitor *visit, void *context)
+{
+	const struct window *window = &timeline->report->window;
+	timeline_visit_under_way(timeline, table, view, ledger, window->since, visit, context);
+	timeline_visit_rows(timeline, table, window->since, window->limit - 1, visit, context);
+}
