@@ -65,10 +65,12 @@ static void report_status(struct heartbeat *heartbeat)
 static void beat_cb(uv_timer_t *timer)
 {
 	struct heartbeat *heartbeat = timer->data;
-	bool is_stuck = !store_is_healthy(heartbeat->sources->store);
+	struct store *store = heartbeat->sources->store;
+	bool is_stuck = !store_is_healthy(store);
 	if (is_stuck && !heartbeat->is_stuck)
-		log_error("The store's writer is stuck: store=%s",
-		          heartbeat->sources->store->folder);
+		log_warning("The store's writer is stuck: store=%s", store->folder);
+	if (!is_stuck && heartbeat->is_stuck)
+		log_info("The store's writer works again: store=%s", store->folder);
 	heartbeat->is_stuck = is_stuck;
 	if (heartbeat->has_watchdog && !is_stuck)
 		sd_notify(false, "WATCHDOG=1");

@@ -10,6 +10,7 @@ declare -A packages=(
 		tmux chromium systemd bash-completion zsh"
 	[deb]="build-essential debhelper"
 	[install]="git lintian man-db"
+	[cross]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 	[fuzz]="clang libclang-rt-dev"
 	[fleet]="clickhouse-server prometheus"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
