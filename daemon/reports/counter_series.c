@@ -9,14 +9,18 @@
 
 MAP_SHAPE(counter_series, 1);
 
+int64_t count_window_segments(struct report *report)
+{
+	struct page_range range = reader_segments(report->reader, VIEW_COUNTERS,
+	                                          report->window.since, report->window.limit - 1);
+	return range.end - range.first;
+}
+
 bool focus_on_trend(struct report *report, struct counters_focus *focus)
 {
-	const struct window *window = &report->window;
-	struct page_range range =
-		reader_segments(report->reader, VIEW_COUNTERS, window->since, window->limit - 1);
-	if (range.end - range.first >= SPARKLINE_CELLS)
+	if (count_window_segments(report) >= SPARKLINE_CELLS)
 		return false;
-	focus->longest_run = window_length(window) / SPARKLINE_CELLS / 4;
+	focus->longest_run = window_length(&report->window) / SPARKLINE_CELLS / 4;
 	return true;
 }
 

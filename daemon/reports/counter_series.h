@@ -35,6 +35,8 @@ void counter_set_done(struct counter_set *set);
 /* Adds the columns from `covered` on of a later run. */
 void sample_run_append(struct sample_run *run, const struct sample_run *later);
 
+/* How many of the counter view's segments the window touches. */
+int64_t count_window_segments(struct report *report);
 /* Sets the focus to cut runs finely enough for a sparkline. Returns false if the stored ones are.
  */
 bool focus_on_trend(struct report *report, struct counters_focus *focus);

@@ -118,8 +118,8 @@ static void count_samples_of_quiet_levels(struct leaks *leaks)
 	bool any_is_quiet = false;
 	struct level_group *group;
 	MAP_FOREACH(group, &leaks->set.groups) {
-		any_is_quiet |= group->samples <= 2;
-		group->samples = group->samples <= 2 ? 0 : group->samples;
+		any_is_quiet |= group->samples < MANY_SAMPLES;
+		group->samples = group->samples < MANY_SAMPLES ? 0 : group->samples;
 	}
 	if (!any_is_quiet)
 		return;
@@ -131,7 +131,7 @@ static void count_samples_of_quiet_levels(struct leaks *leaks)
 		const struct memory_level *level = ledger_find(
 			fold, LEDGER_MEMORY_LEVELS, KEY(member->upid, member->kind, member->type));
 		if (member->group)
-			member->group->samples += level ? level->samples : 2;
+			member->group->samples += level ? level->samples : MANY_SAMPLES;
 	}
 	moment_close(&moment);
 }

@@ -143,8 +143,19 @@ static bool is_alone(const struct level_set *set, const struct level_member *mem
 	       member->group->latest == member;
 }
 
+static void finish_part(struct level_set *set)
+{
+	struct level_group *group;
+	MAP_FOREACH(group, &set->groups)
+		hold_until(set, group, set->part.until);
+	if (++set->part_index < set->n_parts)
+		set->part = level_set_part(set, set->part_index);
+}
+
 static void add_run(struct level_set *set, const struct level_run *run)
 {
+	while (run->first_ts >= set->part.limit && set->part_index + 1 < set->n_parts)
+		finish_part(set);
 	struct level_member *member = member_of(set, run->upid, run->kind, run->type);
 	if (!member)
 		return;
@@ -206,20 +217,18 @@ static void follow_levels(struct level_set *set)
 	struct counters_focus focus = { .longest_run = -1, .only_levels = true };
 	bool has_focus =
 		set->has_each_sample || (set->wants_trend && focus_on_trend(report, &focus));
-	for (; set->part_index < set->n_parts && !set->needs_each_sample; set->part_index++) {
-		set->part = level_set_part(set, set->part_index);
-		reader_tally(report->reader,
-		             &(struct tally_request){ .view = VIEW_COUNTERS,
-		                                      .since = set->part.since,
-		                                      .limit = set->part.limit,
-		                                      .wanted = 1 << TALLY_LEVEL_RUNS |
-		                                                1 << TALLY_LEVEL_COUNTS,
-		                                      .focus = has_focus ? &focus : NULL,
-		                                      .visit = add_tallies,
-		                                      .context = set });
-		struct level_group *group;
-		MAP_FOREACH(group, &set->groups)
-			hold_until(set, group, set->part.until);
+	struct tally_request request = { .view = VIEW_COUNTERS,
+		                         .limit = report->window.since,
+		                         .wanted = 1 << TALLY_LEVEL_RUNS | 1 << TALLY_LEVEL_COUNTS,
+		                         .focus = has_focus ? &focus : NULL,
+		                         .visit = add_tallies,
+		                         .context = set };
+	while (set->part_index < set->n_parts && !set->needs_each_sample) {
+		/* A run of several samples must not reach into the next part. */
+		request.since = request.limit;
+		request.limit = set->has_each_sample ? report->window.limit : set->part.limit;
+		reader_tally(report->reader, &request);
+		finish_part(set);
 	}
 }
 
@@ -256,6 +265,8 @@ void level_set_read(struct level_set *set)
 {
 	set->groups = MAP_OF(level_group);
 	set->members = MAP_OF(level_member);
+	/* One pass over a few segments is quicker than one for each part. */
+	set->has_each_sample = count_window_segments(set->report) < (int64_t)set->n_parts;
 	follow_levels(set);
 	if (set->needs_each_sample) {
 		level_set_done(set);

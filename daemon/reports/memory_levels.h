@@ -23,7 +23,7 @@ struct level_group {
 	int64_t busy_until;                /* the end of the latest run of several samples */
 	double weighted;
 	struct level_extremes parts[MAX_PARTS];
-	int64_t samples; /* in the window, and up to 2 for each level before it */
+	int64_t samples; /* in the window, and the first few before it */
 	int64_t allocs, frees, unmatched_frees, unidentified;
 	int64_t carries_allocations;    /* into the window */
 	int64_t live_count, live_bytes; /* for the caller */

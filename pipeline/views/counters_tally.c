@@ -88,7 +88,7 @@ void tally_level(struct fold *fold, struct memory_level *level, int64_t ts)
 	struct buffer *runs = &fold->tallies[TALLY_LEVEL_RUNS];
 	struct level_run *run = run_at(runs, level->run, sizeof(*run));
 	int64_t bytes = level->bytes;
-	level->samples = MIN(level->samples + 1, 2);
+	level->samples = MIN(level->samples + 1, MANY_SAMPLES);
 	if (!run || run->upid != level->upid || run->kind != level->kind ||
 	    run->type != level->type || !may_extend(fold->focus, run->first_ts, ts)) {
 		struct level_run first = { level->upid, level->kind, level->type, 1,     ts, ts,

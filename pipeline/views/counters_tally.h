@@ -19,6 +19,8 @@ enum {
  * kind also has the sum of its types as a level, since a peak cannot be had from theirs. */
 enum memory_kind { MEMORY_DEVICE, MEMORY_BOUND, MEMORY_DRIVER, MEMORY_TOTAL };
 #define ALL_TYPES (-1)
+/* More than a level with a single sample shows, which is that and its end. */
+#define MANY_SAMPLES 3
 
 /* clang-format off */
 
@@ -52,7 +54,7 @@ SHAPE_DECLARE(residency, RESIDENCY_COLUMNS);
 	X(INT, bytes) \
 	X(INT, allocations) /* live ones; not kept for ALL_TYPES */ \
 	X(INT, types) /* of ALL_TYPES: a bit for each type that has a level */ \
-	X(INT, samples) /* counted up to 2 */ \
+	X(INT, samples) /* counted up to MANY_SAMPLES */ \
 	X(INT, has_ended) /* a level goes with its process, unless it had a single sample */ \
 	X(INT, run)
 SHAPE_DECLARE(memory_level, MEMORY_LEVEL_COLUMNS);

@@ -57,14 +57,21 @@ static int64_t device_life(const struct change *change, int64_t handle)
 	return device ? device->life : 0;
 }
 
-/* Only one whose device still lives. */
+static bool has_live_device(const struct change *change, const struct allocation *allocation)
+{
+	return allocation->device_life == device_life(change, allocation->device);
+}
+
+static struct allocation *find_even_if_stale(const struct change *change, enum naming naming,
+                                             int64_t handle)
+{
+	return ledger_find(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, naming, handle));
+}
+
 static struct allocation *find(const struct change *change, enum naming naming, int64_t handle)
 {
-	struct allocation *allocation =
-		ledger_find(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, naming, handle));
-	return allocation && allocation->device_life == device_life(change, allocation->device)
-	               ? allocation
-	               : NULL;
+	struct allocation *allocation = find_even_if_stale(change, naming, handle);
+	return allocation && has_live_device(change, allocation) ? allocation : NULL;
 }
 
 static struct allocation *bound_sum(const struct change *change, int64_t memory, int64_t type)
@@ -75,11 +82,14 @@ static struct allocation *bound_sum(const struct change *change, int64_t memory,
 
 static void release_binds(struct change *change, int64_t memory)
 {
-	const struct allocation *target = find(change, BIND_TARGET, memory);
-	for (uint64_t types = target ? (uint64_t)target->size : 0; types; types &= types - 1) {
+	const struct allocation *target = find_even_if_stale(change, BIND_TARGET, memory);
+	if (!target)
+		return;
+	bool is_live = has_live_device(change, target);
+	for (uint64_t types = (uint64_t)target->size; types; types &= types - 1) {
 		int64_t type = __builtin_ctzll(types);
 		const struct allocation *sum = bound_sum(change, memory, type);
-		if (sum->count != 0)
+		if (is_live && sum->count != 0)
 			account(change, sum, -1);
 		ledger_remove(change->fold, LEDGER_ALLOCATIONS,
 		              KEY(change->upid, BOUND_SUM + type, memory));
@@ -105,10 +115,12 @@ static void attach_bind(struct change *change, struct allocation *bind, struct a
 /* Returns false if nothing has that handle. */
 static bool release(struct change *change, enum naming naming, int64_t handle)
 {
-	const struct allocation *found = find(change, naming, handle);
-	struct allocation allocation = found ? *found : (struct allocation){ 0 };
-	ledger_remove(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, naming, handle));
+	const struct allocation *found = find_even_if_stale(change, naming, handle);
 	if (!found)
+		return false;
+	struct allocation allocation = *found;
+	ledger_remove(change->fold, LEDGER_ALLOCATIONS, KEY(change->upid, naming, handle));
+	if (!has_live_device(change, &allocation))
 		return false;
 	if (is_bind(naming) && allocation.memory_life) {
 		const struct allocation *target = find(change, BIND_TARGET, allocation.other);
