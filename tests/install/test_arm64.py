@@ -16,7 +16,8 @@ TABLES = ("sched thread_state thread process track gpu_slice counter args stats 
 
 
 def answers(writer: Programs, reader: Programs, trace: Path) -> dict[str, str]:
-    with tempfile.TemporaryDirectory() as name:
+    # The store's map is as large as its disk, and qemu can map no more than the machine's memory.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         home = Path(name)
         with writer.serving(home):
             await_socket(home)
@@ -28,7 +29,7 @@ def answers(writer: Programs, reader: Programs, trace: Path) -> dict[str, str]:
 
 def await_socket(home: Path) -> None:
     """Under emulation, the daemon may take longer to load than a client waits."""
-    run("sh", "-c", "until test -S socket; do sleep 0.05; done", cwd=home)
+    run("timeout", "20", "sh", "-c", "until test -S socket; do sleep 0.05; done", cwd=home)
 
 
 @pytest.mark.parametrize("writer, reader", [(ARM64, NATIVE), (NATIVE, ARM64)],
