@@ -47,6 +47,7 @@ struct interval_list {
 		int64_t value; /* a submit's tid, or a thread's state */
 	} * intervals;
 	size_t count;
+	bool has_begun; /* a thread's, once some row of it has been seen */
 };
 
 /* NULL unless some frame has asked for it with run_want(). */

@@ -74,24 +74,22 @@ static struct interval_list submits_in(const struct frame_run *run,
 	                    &frame->frame);
 }
 
-/* Returns whether there are any. */
-static bool want_threads(struct frame_run *run)
+/* Returns how many there are. */
+static size_t want_threads(struct frame_run *run)
 {
-	bool has_any = false;
+	size_t n_other_lists = run->lists.count;
 	for (const struct selected_frame *each = run->frames; each < run->frames + run->count;
 	     each++) {
 		const struct thread_family *family = family_of(run->splitter, each);
 		struct interval_list submits = submits_in(run, each);
 		for (size_t i = 0; family && i < family->count; i++) {
 			const struct member *member = &family->members[i];
-			if (!member->is_always_counted && !member->is_render_thread &&
-			    !has_submitted(member, &submits))
-				continue;
-			run_want(run, STATES_OF_THREAD, member->utid);
-			has_any = true;
+			if (member->is_always_counted || member->is_render_thread ||
+			    has_submitted(member, &submits))
+				run_want(run, STATES_OF_THREAD, member->utid);
 		}
 	}
-	return has_any;
+	return run->lists.count - n_other_lists;
 }
 
 static enum thread_state state_of(const struct text *name)
@@ -104,16 +102,41 @@ static enum thread_state state_of(const struct text *name)
 	return memchr(letters.at, 'D', bytes_size(letters)) ? STATE_BLOCKED : STATE_SLEEPING;
 }
 
-static void list_interval(struct frame_run *run, int64_t utid, int64_t ts, int64_t dur,
-                          enum thread_state state)
+static void list_state(struct interval_list *list, int64_t ts, int64_t dur, enum thread_state state)
 {
-	struct interval_list *list = run_list(run, STATES_OF_THREAD, utid);
+	list->has_begun = true;
 	if (dur > 0)
 		*ARRAY_PUSH(list->intervals, list->count) =
 			(struct interval){ ts, ts + dur, state };
 }
 
-static void list_states_carried_in(struct frame_run *run)
+/* The row that each thread had when the run began, if it is on the page that the run needs anyway.
+ * Returns how many it found. */
+static size_t list_recent_states(struct frame_run *run, size_t n_threads)
+{
+	struct reader *reader = run->splitter->report->reader;
+	struct page_range range = reader_segments(reader, VIEW_SCHED, run->start, run->end);
+	if (range.first >= range.end)
+		return 0;
+	int64_t from = reader_segment(reader, VIEW_SCHED, range.first)->first_ts + 1;
+	size_t found = 0;
+	struct scan scan = { 0 };
+	scan_start(&scan, reader,
+	           (struct scan_request){ TABLE_THREAD_STATE, from, run->start - 1, true, NO_FILTER,
+	                                  0 });
+	for (const struct thread_state_row *row; found < n_threads && (row = scan_next(&scan));) {
+		struct interval_list *list = run_list(run, STATES_OF_THREAD, row->utid);
+		if (list && !list->has_begun) {
+			list_state(list, row->ts, row->dur, state_of(row->state));
+			found++;
+		}
+	}
+	scan_stop(&scan);
+	return found;
+}
+
+/* The same for the other threads, however long ago it began. */
+static void list_older_states(struct frame_run *run)
 {
 	static const enum thread_state states[] = {
 		[PHASE_RUNNING] = STATE_RUNNING,   [PHASE_WOKEN] = STATE_RUNNABLE,
@@ -126,29 +149,35 @@ static void list_states_carried_in(struct frame_run *run)
 	struct fold *fold =
 		moment_open(&moment, run->splitter->report->reader, VIEW_SCHED, run->start, NULL);
 	const struct thread *known;
-	MAP_FOREACH(known, fold_map(fold, LEDGER_THREADS))
-		if (known->row != NO_ROW && run_list(run, STATES_OF_THREAD, known->utid))
+	MAP_FOREACH(known, fold_map(fold, LEDGER_THREADS)) {
+		const struct interval_list *list = run_list(run, STATES_OF_THREAD, known->utid);
+		if (list && !list->has_begun && known->row != NO_ROW)
 			buffer_append(&threads, known, sizeof(*known));
+	}
 	TALLY_FOREACH(thread, thread, &threads) {
 		int64_t dur = moment_outcome(&moment, TABLE_THREAD_STATE, thread->row,
 		                             COLUMN_OF(thread_state_row, dur), INT_CELL(-1))
 		                      .integer;
-		list_interval(run, thread->utid, thread->row_ts, dur, states[thread->phase]);
+		list_state(run_list(run, STATES_OF_THREAD, thread->utid), thread->row_ts, dur,
+		           states[thread->phase]);
 	}
 	buffer_done(&threads);
 	moment_close(&moment);
 }
 
-static void list_states(struct frame_run *run)
+static void list_states(struct frame_run *run, size_t n_threads)
 {
 	struct scan scan = { 0 };
-	list_states_carried_in(run);
+	if (list_recent_states(run, n_threads) < n_threads)
+		list_older_states(run);
 	scan_start(&scan, run->splitter->report->reader,
 	           (struct scan_request){ TABLE_THREAD_STATE, run->start, run->end,
 	                                  .filter_column = NO_FILTER });
-	for (const struct thread_state_row *row; (row = scan_next(&scan));)
-		if (run_list(run, STATES_OF_THREAD, row->utid))
-			list_interval(run, row->utid, row->ts, row->dur, state_of(row->state));
+	for (const struct thread_state_row *row; (row = scan_next(&scan));) {
+		struct interval_list *list = run_list(run, STATES_OF_THREAD, row->utid);
+		if (list)
+			list_state(list, row->ts, row->dur, state_of(row->state));
+	}
 	scan_stop(&scan);
 }
 
@@ -220,8 +249,9 @@ static void divide(const struct frame *frame, struct buffer *states, struct fram
 void split_by_thread_state(struct frame_run *run)
 {
 	struct buffer states = { 0 };
-	if (want_threads(run))
-		list_states(run);
+	size_t n_threads = want_threads(run);
+	if (n_threads > 0)
+		list_states(run, n_threads);
 	for (size_t i = 0; i < run->count; i++) {
 		const struct selected_frame *frame = &run->frames[i];
 		const struct thread_family *family = family_of(run->splitter, frame);

@@ -4,6 +4,12 @@
  * may be so, and those at the window's edges, are read stage by stage. */
 #include "daemon/reports/gpu.h"
 
+#include <errno.h>
+
+/* A driver may give every stage a name of its own. */
+#define MAX_ROWS 250000
+#define MAX_CACHED_PARTS 65536
+
 /* clang-format off */
 #define GPU_USAGE_COLUMNS(X) \
 	X(INT, key) \
@@ -177,6 +183,12 @@ static void add_segment(struct gpu_sums *self, int64_t index, bool may_use_tally
 	if (!may_use_tally || !is_inside || !is_tallied ||
 	    !add_tally(self, index, segment.first_ts))
 		add_stages(self, index);
+	if (self->parts.count > MAX_CACHED_PARTS)
+		map_done(&self->parts);
+	if (self->usages.count > MAX_ROWS)
+		error_set(self->report->error, -E2BIG,
+		          "the stages fall into over %d groups; narrow the window, or give --name",
+		          MAX_ROWS);
 }
 
 static void choose_parts(struct gpu_sums *self)

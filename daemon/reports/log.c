@@ -9,7 +9,7 @@ SHAPE(log_line, LOG_LINE_COLUMNS, 0);
 /* Lines are gathered up to this size and then sent, so that no block is open while they are. */
 #define BATCH_SIZE (4 * MIB)
 
-enum { SEVERITY_VERBOSE = 1 };
+enum { SEVERITY_VERBOSE = 1, SEVERITY_ERROR = 5 };
 
 struct log_reader {
 	struct report *report;
@@ -73,10 +73,19 @@ static bool send_batch(struct log_reader *self)
 	return wants_more;
 }
 
+static int64_t least_severity(struct report *report)
+{
+	const char *given = report_option(report, "severity");
+	for (int64_t severity = SEVERITY_VERBOSE; given && severity <= SEVERITY_ERROR; severity++)
+		if (bytes_equal(text_bytes(log_severity_name(severity)), given))
+			return severity;
+	return SEVERITY_VERBOSE +
+	       report_choice(report, "severity", "verbose debug info warning error", 0);
+}
+
 static void run(struct report *report)
 {
-	int choice = report_choice(report, "severity", "verbose debug info warning error", 0);
-	struct log_reader self = { report, SEVERITY_VERBOSE + choice, report_option(report, "tag"),
+	struct log_reader self = { report, least_severity(report), report_option(report, "tag"),
 		                   report_option(report, "grep"),
 		                   .after = POSITION_AT_END_OF(report->window.since - 1) };
 	report_table(report, &log_line_shape, "ts severity tag message", AS_ADDED);

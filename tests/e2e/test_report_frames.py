@@ -253,3 +253,12 @@ def test_a_missing_source_is_named(daemon, trace, flags, source):
 ])
 def test_wrong_usage(daemon, flags, complaint):
     assert complaint in notes(daemon.ingest(presents(1, 2)), "frames", *flags, status=2)
+
+
+def test_metrics_take_the_layers_of_one_subject_together(daemon):
+    session = daemon.ingest(
+        frame(10, 1, layer="TX - game#7"), frame(20, 2, layer="TX - game#81", pid=11),
+        frame(30, 3, layer="game#"), frame(40, 4, layer="TX - game2"),
+    )
+    rows = daemon.records("metrics", "frames.timeline.frames", "--session", session.name)
+    assert {row["subject"]: row["value"] for row in rows} == {"game": 2, "game#": 1, "game2": 1}

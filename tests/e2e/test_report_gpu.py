@@ -6,7 +6,7 @@ import pytest
 
 from ftrace import bundle, process, process_tree, switch
 from gpu_packets import gpu_log, legacy_names, object_name, process_exit, stage, submit
-from gpu_reports import Oracle, notes, report
+from gpu_reports import Oracle, notes, report, union
 from harness import simulate
 from live import LiveSession
 from wire import message
@@ -124,6 +124,13 @@ def test_stages_with_a_name_each_are_all_reported(daemon):
     assert report(session, "gpu", by="gpu", name="draw 1?")[0][1] == 105
 
 
+def test_too_many_groups_are_refused_but_can_be_filtered(daemon):
+    template = stage(5, name="######")
+    session = daemon.ingest(*[template.replace(b"######", b"%06d" % i) for i in range(260_000)])
+    assert "over 250000 groups" in notes(session, "gpu", "--by", "stage", status=1)
+    assert len(report(session, "gpu", by="stage", name="2599*")) == 100
+
+
 def test_lengths_that_overflow_are_capped(daemon):
     session = daemon.ingest(*[stage(ts, 2**63 - 1) for ts in (0, 5, 9)])
     assert report(session, "gpu", by="gpu") == [(0, 2**63 - 1, 100, 2**63 - 1, 3)]
@@ -179,6 +186,7 @@ def test_log_filters(daemon):
     assert [row[1] for row in report(session, "log", severity="warning")] == [
         "ERROR", "UNSPECIFIED", "WARNING", "ERROR", "UNKNOWN_SEVERITY"
     ]
+    assert len(report(session, "log", severity="ERROR")) == 4
     assert report(session, "log", grep="l 3") == [(13, "INFO", "driver", "level 3")]
     assert report(session, "log", limit=1) == [(5, "ERROR", None, None)]
     assert len(report(session, "log", tag="*")) == 7
@@ -228,3 +236,16 @@ def test_only_a_loss_in_the_window_that_could_touch_the_gpu_counts(daemon, argum
 ])
 def test_wrong_usage(daemon, arguments, complaint):
     assert complaint in notes(daemon.ingest(stage(1), gpu_log(1)), *arguments, status=2)
+
+
+def test_metrics_take_namesakes_as_one_process(daemon):
+    session = daemon.ingest(*awkward_trace(random.Random(4), 30_000))
+    oracle = Oracle(session)
+    stages = [s for s in oracle.stages if s.gpu == 0 and oracle.processes[s.upid][1] == "game"]
+    rows = daemon.records("metrics", "gpu*.busy_ns", "--session", session.name)
+    for metric, subject, chosen in [
+        ("gpu.busy_ns", "game", stages),
+        ("gpu.pass.busy_ns", "game/shadows", [s for s in stages if s.pass_name == "shadows"]),
+    ]:
+        found = [(row["metric"], row["subject"], row["value"]) for row in rows]
+        assert (metric, subject, union(s[:2] for s in chosen)) in found
