@@ -160,9 +160,13 @@ static char *operand_placeholder(const struct line *line)
 static void offer_operands(const struct line *line)
 {
 	char *placeholder = operand_placeholder(line);
-	if (!offer_by_placeholder(line, placeholder) && strstr(placeholder, "NAME") &&
-	    line->command != &mark_command)
+	if (line->command == &mark_command)
+		text_append(output_buffer(), line->n_operands == 0 ? "begin\nend\n" : "");
+	else if (strstr(placeholder, "NAME") ||
+	         (line->command == &compare_command && line->n_operands < 2))
 		offer_from_daemon(line, "sessions");
+	else
+		offer_by_placeholder(line, placeholder);
 	free(placeholder);
 }
 

@@ -90,6 +90,7 @@ def test_the_daemons_help_and_man_page_know_every_option():
     ("log --severity ", "verbose debug info warning error"),
     ("frames --source ", "timeline buffer"),
     ("attach --preset gpu,", "gpu,sched gpu,gpu gpu,memory gpu,frames"),
+    ("mark ", "begin end"),
     ("attach --name cpu ", "adb: unix: tcp:"),
     ("cpu --since ", ""), ("cpu --cpu ", ""), ("sched --at ", ""), ("sql ", ""),
 ])
@@ -98,7 +99,7 @@ def test_choices(words, expected):
 
 
 def test_names_come_from_the_daemon_on_the_line(stocked):
-    for words in ["rm"], ["rm", "nightly"], ["detach"], ["cpu", "--session"]:
+    for words in ["rm"], ["rm", "nightly"], ["detach"], ["compare"], ["cpu", "--session"]:
         assert suggestions("--socket", stocked.socket, *words, "") == ["nightly", ODD_NAME]
     assert "gpu_slice" in suggestions(f"--socket={stocked.socket}", "tail", "")
     assert suggestions("--socket", stocked.folder / "absent", "rm", "") == []
