@@ -169,17 +169,22 @@ static bool step_other(struct scan *scan)
 
 /* A newline is also a record's tag. Where text may stand, it is a blank line if what would be its
  * record is text too, or is unsound and starts with another newline. */
-static bool is_blank_line(const struct scan *scan, enum record_state state, uint64_t size)
+static enum answer is_blank_line(const struct scan *scan, enum record_state state, uint64_t size)
 {
 	if (scan->framer->started && !scan->framer->after_log_line)
-		return false;
+		return NO;
 	if (state != RECORD_SOUND && bytes_start_with(scan->rest, "\n\n"))
-		return true;
+		return YES;
+	/* Such a record is never gathered, so its first line has to decide. */
+	if (state == RECORD_TOO_LARGE)
+		size = MAX_LOG_LINE;
 	struct bytes record = bytes_of(scan->rest.at, MIN(size, bytes_size(scan->rest)));
 	const uint8_t *newline = memchr(record.at + 1, '\n', bytes_size(record) - 1);
 	if (state != RECORD_SOUND && newline && newline - record.at > 2)
 		record.end = newline;
-	return bytes_size(record) > 2 && is_text(record);
+	else if (bytes_size(record) < size && !scan->at_end)
+		return NEED_MORE;
+	return bytes_size(record) > 2 && is_text(record) ? YES : NO;
 }
 
 static bool step_unsound_record(struct scan *scan, enum record_state state, uint64_t size)
@@ -216,9 +221,10 @@ static bool step(struct scan *scan)
 	enum record_state state = read_record(scan->rest, offset_of(scan), &packet, &size);
 	if (state == RECORD_CUT && !scan->at_end)
 		return false;
-	if (is_blank_line(scan, state, size)) {
-		scan->rest.at++;
-		return true;
+	enum answer is_blank = is_blank_line(scan, state, size);
+	if (is_blank != NO) {
+		scan->rest.at += is_blank == YES;
+		return is_blank == YES;
 	}
 	if (state != RECORD_SOUND)
 		return step_unsound_record(scan, state, size);

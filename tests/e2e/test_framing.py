@@ -9,6 +9,7 @@ import zstandard
 
 from ftrace import BOOTTIME, MARKER, bundle, clock, event, kernel, sample, samples, snapshot, switch
 from harness import Session, simulate
+from live import LiveSession
 from wire import Fixed64, Float32, field, message, packet, varint
 
 MIB = 1 << 20
@@ -193,6 +194,17 @@ def test_first_packet_whose_length_is_a_text_character_is_a_packet(daemon, size)
         session = daemon.ingest(lines, first, TRACE)
         assert (samples(session), losses(session)) == (ROWS, [])
         assert session.stat("packets_unread") == 1
+
+
+def test_junk_that_starts_like_text_reads_the_same_however_it_is_cut(daemon):
+    start, rest = FIRST + b"[log]\n" + b"\n\x89\xb2\x82\x47text", b"\x05\n" + MARKER + SECOND
+    with LiveSession(daemon) as live:
+        live.write(start)
+        live.wait_for("SELECT count(*) FROM counter", 1)
+        live.write(rest)
+    whole = daemon.ingest(start, rest)
+    junk = [("junk_skipped", len(FIRST) + 6, 11 + len(MARKER))]
+    assert losses(live) == losses(whole) == junk
 
 
 def recording(uuid, *packets):
