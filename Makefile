@@ -14,17 +14,17 @@ DAEMON_PACKAGES := libuv libprotobuf-c lmdb msgpack sqlite3 libzstd zlib libxxha
 CTL_PACKAGES    := msgpack libedit ncursesw
 SIM_PACKAGES    := libzstd zlib
 
-INCLUDES    := $(shell $(PKG_CONFIG) --silence-errors --cflags-only-I $(DAEMON_PACKAGES) $(CTL_PACKAGES))
 WARNINGS    := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGTRACE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
 	$(INCLUDES)
 ALL_CFLAGS   = $(SOURCE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) $(CPPFLAGS) $(CFLAGS)
 
-COMMA         := ,
-SOURCE_FOLDERS := ctl daemon debian docs pipeline proto sinks systemd tests
-sources        = $(shell find $(SOURCE_FOLDERS) -name '$(1)')
-C_FILES        = $(call sources,*.[ch])
-TYPED_FOLDERS  = $(filter-out tests/e2e/%,$(sort $(dir $(call sources,*.py))))
+COMMA           := ,
+SOURCE_FOLDERS  := ctl daemon debian docs pipeline proto sinks systemd tests
+sources          = $(shell find $(SOURCE_FOLDERS) -name '$(1)')
+C_FILES          = $(call sources,*.[ch])
+UNTYPED_FOLDERS := tests/e2e/
+TYPED_FOLDERS    = $(filter-out $(UNTYPED_FOLDERS),$(sort $(dir $(call sources,*.py))))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 link    = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(1)) -lm -pthread
@@ -160,9 +160,10 @@ lint:
 	shellcheck .ci/run $(call sources,*.sh) $(call sources,*.bash)
 	@$(MAKE) --no-print-directory -j$(JOBS) -k $(TYPED_FOLDERS:%/=mypy/%) tidy
 
-# Each folder is a program of its own.
+# Each folder is a program of its own, and may call the end-to-end tests' helpers, which have no types.
 mypy/%:
-	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/$@ $*/*.py
+	MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --allow-untyped-calls --follow-imports=silent \
+		--cache-dir $(BUILD)/$@ $*/*.py
 
 tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
@@ -177,5 +178,8 @@ clean:
 
 # Rules that belong to one folder.
 include $(wildcard ctl/*/*.mk tests/*/*.mk)
+
+# This comes after those, which add packages.
+INCLUDES := $(shell $(PKG_CONFIG) --silence-errors --cflags-only-I $(DAEMON_PACKAGES) $(CTL_PACKAGES))
 
 -include $(DAEMON_OBJECTS:.o=.d) $(CTL_OBJECTS:.o=.d) $(SIM_OBJECTS:.o=.d)

@@ -3,9 +3,8 @@
 set -euo pipefail
 
 declare -A packages=(
-	[build]="gcc make libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libuv1-dev
-		liblmdb-dev libmsgpack-dev libsqlite3-dev libzstd-dev zlib1g-dev libxxhash-dev libedit-dev
-		libncurses-dev libcurl4-openssl-dev libsystemd-dev"
+	[build]="gcc make libc6-dev pkg-config protobuf-c-compiler
+		$(grep -oE '[a-z0-9-]+-dev\b' "$(dirname "$0")/../debian/control")"
 	[test]="python3 python3-pytest python3-pytest-xdist python3-msgpack python3-zstandard zstd
 		tmux chromium systemd bash-completion zsh"
 	[deb]="build-essential debhelper"
@@ -13,7 +12,7 @@ declare -A packages=(
 	[cross]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 	[fuzz]="clang libclang-rt-dev"
 	[fleet]="clickhouse-server prometheus"
-	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
+	[lint]="clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript"
 )
 
 if ! command -v dpkg-query >/dev/null; then
