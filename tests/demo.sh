@@ -60,13 +60,7 @@ start_daemon() {
 	show_command "export GTRACE_SOCKET=$GTRACE_SOCKET"
 	show_command "gtraced --store $folder/store --socket \$GTRACE_SOCKET &"
 	gtraced --store "$folder/store" --socket "$GTRACE_SOCKET" 2>"$folder/log" &
-	local daemon=$!
-	for _ in {1..200}; do
-		gtracectl status &>/dev/null && return
-		kill -0 "$daemon" 2>/dev/null || break
-		sleep 0.05
-	done
-	fail "gtraced did not start: $(cat "$folder/log")"
+	gtracectl status >/dev/null || fail "gtraced did not start: $(cat "$folder/log")"
 }
 
 plug_in_phone() {
@@ -100,41 +94,12 @@ record_and_watch() {
 }
 
 explore() {
-	ask "CPU time by process" <<-'SQL'
-		SELECT process.name, count(DISTINCT utid) AS threads, round(sum(dur) / 1e6, 1) AS cpu_ms
-		FROM sched JOIN thread USING (utid) JOIN process USING (upid)
-		WHERE dur > 0 AND NOT is_idle
-		GROUP BY upid ORDER BY cpu_ms DESC LIMIT 5
-	SQL
-	ask "Wakeup latency: which threads wait longest for a CPU?" <<-'SQL'
-		SELECT thread.name, count(*) AS wakeups, round(avg(dur) / 1e3) AS mean_us,
-		       max(dur) / 1000 AS worst_us
-		FROM thread_state JOIN thread USING (utid)
-		WHERE state = 'R' AND waker_utid IS NOT NULL AND dur >= 0
-		GROUP BY utid HAVING wakeups >= 100 ORDER BY mean_us DESC LIMIT 5
-	SQL
-	ask "GPU time by process and stage (a Surface contains its other stages)" <<-'SQL'
-		SELECT process.name, gpu_slice.name AS stage, count(*) AS stages,
-		       round(sum(dur) / 1e6, 1) AS gpu_ms
-		FROM gpu_slice JOIN process USING (upid)
-		WHERE gpu_slice.name != 'vkQueueSubmit'
-		GROUP BY upid, stage ORDER BY gpu_ms DESC LIMIT 6
-	SQL
-	ask "Vulkan device memory: one of these apps leaks" <<-'SQL'
-		SELECT process.name, sum(operation = 'CREATE') AS allocations,
-		       sum(operation = 'DESTROY') AS frees, round(sum(memory_size) / 1e6, 1) AS allocated_mb,
-		       sum(operation = 'CREATE') - sum(operation = 'DESTROY') AS still_held
-		FROM vulkan_memory_allocations JOIN process USING (upid)
-		WHERE source = 'GPU_DEVICE_MEMORY'
-		GROUP BY upid ORDER BY still_held DESC
-	SQL
-	ask "The slowest frames" <<-'SQL'
-		SELECT process.name, round((ts - trace_start()) / 1e9, 3) AS at_s,
-		       round(dur / 1e6, 1) AS frame_ms, jank_type
-		FROM actual_frame_timeline_slice JOIN process USING (upid)
-		WHERE jank_type != 'None'
-		ORDER BY dur DESC LIMIT 5
-	SQL
+	control "Who used the CPUs?" cpu --limit 5
+	control "Which threads waited for one?" sched --limit 5
+	control "Who used the GPU?" gpu --limit 5
+	control "Vulkan and GPU memory" memory --limit 5
+	control "Frame rate and stutters" frames
+	control "The slowest frames, and why" frames --worst 3
 }
 
 for program in gtraced gtracectl gtrace-sim; do
