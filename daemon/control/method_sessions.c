@@ -35,6 +35,8 @@ void answer_sessions(struct answer *answer, struct session *const *sessions, siz
 		{ "input_bytes", "bytes" },
 		{ "stored_bytes", "bytes" },
 		{ "losses", NULL },
+		{ "pinned", NULL },
+		{ "expired_ns", "ns" },
 		{ "origin", NULL },
 		{ "labels", NULL },
 	};
@@ -51,6 +53,8 @@ void answer_sessions(struct answer *answer, struct session *const *sessions, siz
 		answer_int(answer, record.input_bytes);
 		answer_int(answer, record.stored_bytes);
 		answer_int(answer, summary.losses);
+		answer_int(answer, record.is_pinned);
+		answer_int(answer, summary.expired_ns);
 		answer_text(answer, record.origin);
 		answer_labels(answer, record.labels);
 	}
@@ -66,12 +70,15 @@ void method_sessions(struct call *call)
 	free(sessions);
 }
 
-static void answer_daemon(struct answer *answer, struct service *service)
+static void answer_daemon(struct answer *answer, struct service *service,
+                          const struct store_meters *meters)
 {
 	static const struct answer_column columns[] = {
-		{ "version", NULL },        { "uptime_ns", "ns" }, { "store", NULL },
-		{ "store_bytes", "bytes" }, { "sessions", NULL },  { "sources", NULL },
-		{ "clients", NULL },        { "queries", NULL },
+		{ "version", NULL },        { "uptime_ns", "ns" },  { "store", NULL },
+		{ "store_bytes", "bytes" }, { "sessions", NULL },   { "sources", NULL },
+		{ "clients", NULL },        { "queries", NULL },    { "used_bytes", "bytes" },
+		{ "max_bytes", "bytes" },   { "max_age_ns", "ns" }, { "expired_bytes", "bytes" },
+		{ "paused", NULL },
 	};
 	answer_table(answer, columns, ARRAY_SIZE(columns));
 	answer_row(answer);
@@ -83,9 +90,18 @@ static void answer_daemon(struct answer *answer, struct service *service)
 	answer_int(answer, (int64_t)service->sources.count);
 	answer_int(answer, service->n_clients);
 	answer_int(answer, service->n_queries);
+	struct store_limits limits = service->store->limits;
+	answer_int(answer, environment_used(service->store->environment));
+	answer_int(answer, limits.max_size ? limits.max_size : NULL_INT);
+	answer_int(answer, limits.max_age_ns ? limits.max_age_ns : NULL_INT);
+	answer_int(answer, meters->expired_bytes);
+	if (meters->is_full)
+		answer_string(answer, shortage_name(meters->shortage));
+	else
+		answer_null(answer);
 }
 
-static void answer_source(struct answer *answer, const struct source_status *source)
+static void answer_source(struct answer *answer, const struct source_status *source, bool is_paused)
 {
 	struct session_record record = session_describe(source->session);
 	int64_t now = monotonic_ns();
@@ -97,9 +113,10 @@ static void answer_source(struct answer *answer, const struct source_status *sou
 	bool has_lag = source->total_bytes == NULL_INT && source->stream.latest_unix_ns != NULL_INT;
 	answer_row(answer);
 	answer_text(answer, record.name);
-	answer_string(answer, source->is_catching_up ? "catching up"
-	                      : silence < SILENCE_NS ? "reading"
-	                                             : "waiting");
+	answer_string(answer, is_paused                ? "paused"
+	                      : source->is_catching_up ? "catching up"
+	                      : silence < SILENCE_NS   ? "reading"
+	                                               : "waiting");
 	answer_int(answer, now - source->started_at);
 	answer_int(answer, source->bytes);
 	answer_int(answer, silence < SILENCE_NS ? (int64_t)rate : 0);
@@ -112,6 +129,12 @@ static void answer_source(struct answer *answer, const struct source_status *sou
 	answer_text(answer, record.origin);
 }
 
+static const char *const remedies[] = {
+	[SHORT_OF_DISK] = "they resume once the disk has room, or `rm` has removed a session",
+	[SHORT_OF_CAP] = "they resume once a pinned session is unpinned or removed",
+	[SHORT_FOR_READERS] = "they resume once it ends, and a query is stopped for that",
+};
+
 void method_status(struct call *call)
 {
 	static const struct answer_column columns[] = {
@@ -120,16 +143,20 @@ void method_status(struct call *call)
 		{ "lag_ns", "ns" },        { "latest_ts", NULL },      { "all_cpus_ts", NULL },
 		{ "losses", NULL },        { "origin", NULL },
 	};
-	answer_daemon(call->answer, call->service);
+	struct store_meters meters = store_read_meters(call->service->store);
+	answer_daemon(call->answer, call->service, &meters);
 	answer_table(call->answer, columns, ARRAY_SIZE(columns));
 	size_t count;
 	struct source_status *sources = sources_list(&call->service->sources, &count);
 	for (size_t i = count; i-- > 0;) {
-		answer_source(call->answer, &sources[i]);
+		answer_source(call->answer, &sources[i], meters.is_full);
 		session_release(sources[i].session);
 	}
 	free(sources);
 	answer_attachments(call);
+	if (meters.is_full)
+		answer_note(call->answer, "the sources are paused (%s); %s",
+		            shortage_name(meters.shortage), remedies[meters.shortage]);
 }
 
 void method_rm(struct call *call)

@@ -46,6 +46,10 @@ static const struct advice advices[STAT_COUNT] = {
 	[STAT_packet_skipped_seq_needs_incremental_state_invalid] = {
 		"Packets were skipped because the names and defaults that they refer to had been lost",
 		CLEAR_STATE ", so that producers send them again, and raise buffers.size_kb." },
+	[STAT_events_behind_horizon] = {
+		"Events were dropped because the data of their time had expired when they arrived",
+		"Raise gtraced's --max-size or --max-age, or `gtracectl pin` the session. A file that is "
+		"out of order must fit in the store whole." },
 	[STAT_clock_sync_failure] = {
 		"Packets were dropped because no snapshot links their clock to the trace's",
 		"The producer must write a ClockSnapshot with its clock and BOOTTIME, or use BOOTTIME. "

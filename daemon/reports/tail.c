@@ -9,7 +9,7 @@
 
 struct waiting_row {
 	int64_t id;
-	int64_t number; /* see reader_first_row() */
+	int64_t number; /* see page_row_number() */
 };
 MAP_SHAPE(waiting_row, 1);
 
@@ -23,7 +23,8 @@ void tail_init(struct tail *tail, enum table_id table, int64_t patience_ns)
 	*tail = (struct tail){ .table = table,
 		               .horizon.patience_ns = patience_ns,
 		               .waiting = MAP_OF(waiting_row),
-		               .from = INT64_MAX };
+		               .from = INT64_MAX,
+		               .read_until = -1 };
 	tail_memory_init(&tail->memory);
 }
 
@@ -151,24 +152,48 @@ static int64_t scan_view(struct tail *tail, enum view_id view)
 {
 	struct page_range range =
 		reader_pages(tail->reader, tail->table, view, tail->from, tail->until);
+	/* The carried rows were once on the first page. */
+	if (range.first == reader_segments(tail->reader, view, 0, 0).first)
+		range.first = reader_pages(tail->reader, tail->table, view, 0, 0).first;
 	for (int64_t index = range.first; index < range.end && !reader_has_failed(tail->reader);
 	     index++) {
 		if (tail->is_full)
 			return tail->from;
-		int64_t first = reader_first_row(tail->reader, tail->table, view, index);
 		struct page *page = reader_load(tail->reader, tail->table, view, index);
 		int64_t ts = 0;
 		for (size_t i = 0; page && i < page->count && !tail->is_full; i++) {
 			ts = time_of(tail, page_row(page, i));
 			if (ts > tail->until)
 				break;
-			consider(tail, page_row(page, i), first + (int64_t)i);
+			consider(tail, page_row(page, i), page_row_number(page, i));
 		}
 		page_unpin(page);
 		if (tail->is_full)
 			return ts;
 	}
 	return MAX(tail->from, saturating_add(tail->until, 1));
+}
+
+/* Rows that were waiting may have expired, or been closed by facts that have. */
+static void follow_expiry(struct tail *tail)
+{
+	int64_t horizon = reader_horizon(tail->reader);
+	if (horizon <= tail->expired_until)
+		return;
+	tail->expired_until = horizon;
+	tail->has_missed_rows = tail->read_until >= 0 && tail->read_until < horizon;
+	int64_t *ids = NULL;
+	size_t count = 0;
+	const struct waiting_row *waiting;
+	enum view_id view = (enum view_id)__builtin_ctz(tables[tail->table].views);
+	int64_t first = reader_segments(tail->reader, view, 0, 0).first;
+	int64_t n_expired = reader_segment(tail->reader, view, first - 1)->totals.rows[tail->table];
+	MAP_FOREACH(waiting, &tail->waiting)
+		if (waiting->number < n_expired)
+			*ARRAY_PUSH(ids, count) = waiting->id;
+	for (size_t i = 0; i < count; i++)
+		revisit(tail, ids[i], false);
+	free(ids);
 }
 
 bool tail_run_round(struct tail *tail, struct reader *reader, const struct session_record *record)
@@ -184,6 +209,7 @@ bool tail_run_round(struct tail *tail, struct reader *reader, const struct sessi
 	int64_t news = tail_memory_take_news(&tail->memory, reader, kinds_behind(tail->table));
 	tail->from = MIN(tail->from, news);
 
+	follow_expiry(tail);
 	revisit_waiting(tail);
 	if (tail->is_full)
 		return false;
@@ -194,6 +220,7 @@ bool tail_run_round(struct tail *tail, struct reader *reader, const struct sessi
 		from = MIN(from, next);
 	}
 	tail->from = from;
+	tail->read_until = MIN(from, saturating_add(reader_bounds(reader).end_ts, 1));
 	tail_memory_trim(&tail->memory, from - 1);
 	return !tail->is_full;
 }

@@ -15,6 +15,9 @@ struct tail {
 	struct tail_horizon horizon;
 	struct map waiting; /* rows that have been claimed, but are not yet closed */
 	int64_t from;       /* earlier facts have had all their effects looked at */
+	int64_t read_until; /* likewise, but within the facts that there were; -1 at first */
+	int64_t expired_until;
+	bool has_missed_rows; /* they expired before they were read; for the caller to clear */
 
 	/* The round. */
 	struct reader *reader;

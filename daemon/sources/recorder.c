@@ -9,6 +9,8 @@
 #define MOST_BUDGET (24 * MIB)
 #define LEAST_BETWEEN_DRAINS (8 * MIB)
 #define MOST_BETWEEN_DRAINS (24 * MIB)
+/* Data expires a drain at a time. */
+#define LEAST_DRAINS_PER_CAP 32
 
 /* The session goes live under the lock, so that whoever finds it live finds its source too. */
 static void begin_session(struct recorder *recorder, struct session_record record, bool may_rename,
@@ -23,12 +25,16 @@ static void begin_session(struct recorder *recorder, struct session_record recor
 	                                                         may_rename, recorder->error);
 	recorder->entry->status.session = session;
 	pthread_mutex_unlock(&sources->lock);
-	recorder->channel = (struct channel){ .session = session };
+	recorder->channel = (struct channel){ .session = session,
+		                              .claim = CLAIM_SOURCE,
+		                              .must_end = { request->cancelled,
+		                                            &sources->daemon_is_stopping } };
 	if (!session)
 		return;
+	arrivals_init(&recorder->arrivals, session);
 	*ARRAY_PUSH(recorder->result->sessions, recorder->result->n_sessions) = session;
 	if (resumed)
-		session_reopen(&recorder->channel, recorder->error);
+		session_reopen(&(struct channel){ .session = session }, recorder->error);
 	if (request->on_session)
 		request->on_session(request->context, session);
 }
@@ -75,6 +81,7 @@ static void store_batch(struct sink *sink, struct batch *batch)
 			batch->progress.source_fingerprint =
 				file_fingerprint(recorder->request->input, recorder->fed);
 	}
+	arrivals_note(&recorder->arrivals, &recorder->channel, batch);
 	channel_write_batch(&recorder->channel, batch);
 }
 
@@ -96,8 +103,10 @@ static struct allowance allowance(struct sink *sink)
 	int64_t limit =
 		total == NULL_INT ? (int64_t)MOST_BETWEEN_DRAINS / 2 : (total - recorder->fed) / 3;
 	size_t input = (size_t)MAX(MIN(limit, recorder->fed), 0);
+	input = MIN(MAX(input, LEAST_BETWEEN_DRAINS), MOST_BETWEEN_DRAINS);
+	size_t cap = (size_t)recorder->sources->store->limits.max_size;
 	return (struct allowance){ MIN(SHARED_BUDGET / recorder->sources->count, MOST_BUDGET),
-		                   MIN(MAX(input, LEAST_BETWEEN_DRAINS), MOST_BETWEEN_DRAINS) };
+		                   cap ? MIN(input, cap / LEAST_DRAINS_PER_CAP) : input };
 }
 
 int recorder_start(struct recorder *recorder)
@@ -117,4 +126,5 @@ void recorder_finish(struct recorder *recorder)
 {
 	end_session(recorder);
 	raw_writer_done(&recorder->raw);
+	arrivals_done(&recorder->arrivals);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/sources/source.h"
+#include "sinks/store/arrivals.h"
 #include "sinks/store/raw.h"
 
 struct recorder {
@@ -18,6 +19,7 @@ struct recorder {
 
 	struct channel channel;
 	struct raw_writer raw;
+	struct arrivals arrivals;
 	int64_t fed;         /* bytes that the pipeline has finished with */
 	int64_t trace_index; /* in the input */
 	int64_t resume_offset, resume_trace_index;

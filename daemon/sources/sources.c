@@ -2,11 +2,21 @@
 
 #include <sys/eventfd.h>
 
+#include "daemon/log.h"
+
+#define FULL_CHECK_INTERVAL_NS (100 * NS_PER_MS)
+
+static void log_for_store(bool is_warning, const char *line)
+{
+	log_line(is_warning ? LEVEL_WARNING : LEVEL_INFO, "%s", line);
+}
+
 void sources_init(struct sources *sources, struct store *store, int64_t commit_interval_ns)
 {
 	*sources = (struct sources){ .store = store, .commit_interval_ns = commit_interval_ns };
 	pthread_mutex_init(&sources->lock, NULL);
 	pthread_cond_init(&sources->changed, NULL);
+	store_listen(store, log_for_store);
 }
 
 static struct source_entry *source_of(struct sources *sources, const struct session *session)
@@ -25,10 +35,13 @@ static void interrupt(struct sources *sources, const struct session *session, bo
 	if (source) {
 		uint64_t sync = ++source->syncs_wanted;
 		source->must_stop |= stops;
+		source->status.session->is_stopping = source->must_stop;
 		eventfd_write(source->wake_fd, 1);
 		while ((source = source_of(sources, session)) &&
-		       (stops || source->syncs_done < sync))
-			pthread_cond_wait(&sources->changed, &sources->lock);
+		       (stops ||
+		        (source->syncs_done < sync && !store_read_meters(sources->store).is_full)))
+			wait_until(&sources->changed, &sources->lock,
+			           monotonic_ns() + FULL_CHECK_INTERVAL_NS);
 	}
 	pthread_mutex_unlock(&sources->lock);
 }

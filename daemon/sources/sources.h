@@ -40,7 +40,8 @@ struct sources {
 
 void sources_init(struct sources *sources, struct store *store, int64_t commit_interval_ns);
 
-/* If a source is writing the session, waits until all that it has been sent is on disk. */
+/* If a source is writing the session, waits until all that it has been sent is on disk, unless
+ * the store is full. */
 void sources_sync(struct sources *sources, const struct session *session);
 /* Likewise, but the source then ends. */
 void sources_stop(struct sources *sources, const struct session *session);

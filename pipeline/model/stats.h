@@ -30,6 +30,7 @@
 	X(invalid_clock_snapshots, error, false, "Clock snapshots that contradict earlier ones") \
 	X(clock_sync_failure, data_loss, false, "No snapshot links a packet's clock to the trace's") \
 	X(trace_sorter_negative_timestamp_dropped, data_loss, false, "An event's time is negative") \
+	X(events_behind_horizon, data_loss, false, "An event arrived after the data of its time had expired") \
 	X(traced_buf_chunks_overwritten, data_loss, true, "Chunks that the device's ring buffer overwrote, by buffer") \
 	X(traced_buf_bytes_overwritten, info, true, "Bytes that the device's ring buffer overwrote, by buffer") \
 	X(traced_buf_chunks_discarded, data_loss, true, "Chunks that the device's full buffer refused, by buffer") \

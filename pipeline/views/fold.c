@@ -54,6 +54,9 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 void fold_resume(struct fold *fold, bool from_start)
 {
 	memcpy(fold->first_rows, fold->totals.rows, sizeof(fold->first_rows));
+	/* At a horizon these are made afresh, as the sheets may have changed since the start. */
+	if (from_start)
+		fold->totals.rows[TABLE_COUNTER_GROUP] = 0;
 	if (views[fold->view]->resume)
 		views[fold->view]->resume(fold, from_start);
 }
@@ -118,7 +121,7 @@ int64_t fold_add_entity(struct fold *fold, enum table_id table, const void *row)
 	const union cell *cells = row;
 	int64_t number = fold->totals.rows[table]++;
 	for (size_t i = 1; i < shape->n_columns; i++)
-		if (!cell_is_null(&shape->columns[i], cells[i]))
+		if (!cell_is_null(&shape->columns[i], cells[i]) || number < fold->first_rows[table])
 			fold_patch(fold, table, number, i, cells[i]);
 	return number;
 }

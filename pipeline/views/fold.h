@@ -94,7 +94,8 @@ struct view {
 	 */
 	const struct shape *tallies[MAX_TALLIES];
 	size_t cache_size;
-	/* Sets up the cache, once the ledgers are loaded. Optional, like the last two. */
+	/* Sets up the cache, once the ledgers are loaded. Optional, like the last two. A horizon is
+	 * a start too, so what is done `from_start` must do no harm if it has been done before. */
 	void (*resume)(struct fold *fold, bool from_start);
 	/* The fact, and any text in it, lasts only as long as the call in a sweep. */
 	void (*apply)(struct fold *fold, uint32_t lane, const void *fact);

@@ -1,10 +1,16 @@
 /* The loss view: what the device or the pipeline lost. Other views add the rows that they refuse.
  */
+#include "pipeline/views/losses.h"
+
 #include "pipeline/views/fold.h"
 
 static void apply(struct fold *fold, uint32_t lane, const void *any_fact)
 {
 	const struct loss_fact *fact = any_fact;
+	/* The pipeline counts its own. */
+	if (lane == LANE_OF_TOO_LATE)
+		*stat_value(fold_map(fold, LEDGER_STATS), STAT_events_behind_horizon, NULL_INT) +=
+			fact->count;
 	fold_add_loss(fold, &(struct loss_row){ .id = fact_row_id(lane, fact, 0),
 	                                        .ts = fact->ts,
 	                                        .dur = fact->dur,

@@ -3,6 +3,7 @@
  *
  * Session 0 is the catalog:
  *   FORMAT                                  the format's version
+ *   LAST_ID                                 the highest id that a session has had
  *   SESSION     id, 4                       a packed session_record
  *   MEMO        kind, 1; key, 8             what the daemon must remember across restarts
  * What the pipeline wrote:
@@ -12,6 +13,9 @@
  *   SHEET       sheet, 1                    its rows
  *   DEFINITION  key, 8                      what a pending text stands for
  *   RAW         offset, 8; size, 4          a zstd frame of the input's own bytes
+ * What tells retention the age of that:
+ *   ARRIVAL     input bytes, 8              a struct arrival
+ *   DEFINED     ts, key, 8 each             nothing; no later fact needs that definition
  * What sweeps derived from that (as are the blocks and runs of DERIVED_KINDS):
  *   SWEPT                                   how far they went, and which facts they had seen
  *   SEGMENT     view, 1; segment, 4         a struct segment
@@ -20,7 +24,12 @@
  *   JOURNAL     view, 1; segment, 4         the other keys that it wrote, to undo them
  *   PATCHES     view, table, 1 each; page, segment, 4 each    its changes to one page of rows
  *   SPILLED     view, ledger, 1 each; the entry's key; segment, 4    the entry, or nothing if
- * removed
+ *                                         removed
+ * What is left of the data that has expired:
+ *   HORIZON                                 a struct horizon
+ *   PAST        view, 1                     one struct segment that stands for all of it
+ *   PAST_STATE  view, 1                     the checkpoint at the horizon
+ *   CARRIED     view, table, 1 each; page, 4    rows that live on, as page.c packs them
  */
 #pragma once
 
@@ -31,6 +40,7 @@
 
 enum record_type {
 	RECORD_FORMAT = 'F',
+	RECORD_LAST_ID = 'I',
 	RECORD_SESSION = 'S',
 	RECORD_MEMO = 'M',
 	RECORD_BLOCK = 'B',
@@ -39,6 +49,8 @@ enum record_type {
 	RECORD_SHEET = 'H',
 	RECORD_DEFINITION = 'D',
 	RECORD_RAW = 'X',
+	RECORD_ARRIVAL = 'A',
+	RECORD_DEFINED = 'E',
 	RECORD_SWEPT = 'w',
 	RECORD_SEGMENT = 's',
 	RECORD_CHECKPOINT = 'c',
@@ -46,6 +58,10 @@ enum record_type {
 	RECORD_JOURNAL = 'j',
 	RECORD_PATCHES = 'p',
 	RECORD_SPILLED = 'e',
+	RECORD_HORIZON = 'h',
+	RECORD_PAST = 'a',
+	RECORD_PAST_STATE = 'k',
+	RECORD_CARRIED = 'o',
 };
 
 struct key {
@@ -97,11 +113,16 @@ static inline struct key segment_key(uint32_t session, enum record_type type, un
 	return key_with(view_key(session, type, view), (uint64_t)segment, 4);
 }
 
+static inline struct key page_key(uint32_t session, enum record_type type, unsigned view,
+                                  unsigned table, int64_t page)
+{
+	return key_with(key_with(view_key(session, type, view), table, 1), (uint64_t)page, 4);
+}
+
 static inline struct key patches_prefix(uint32_t session, unsigned view, unsigned table,
                                         int64_t page)
 {
-	return key_with(key_with(view_key(session, RECORD_PATCHES, view), table, 1), (uint64_t)page,
-	                4);
+	return page_key(session, RECORD_PATCHES, view, table, page);
 }
 
 /* The `size` bytes that end `from_end` bytes before the key does. */

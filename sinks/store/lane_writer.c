@@ -1,6 +1,8 @@
 #include "sinks/store/lane_writer.h"
 
 #include "pipeline/base/sort.h"
+#include "pipeline/model/stats.h"
+#include "pipeline/views/losses.h"
 
 /* A block is small, and worth rewriting to take more rows, below both of these. */
 #define SMALL_FRACTION 4
@@ -137,28 +139,46 @@ static size_t place_rows(const struct lane_write *write, const union cell *rows,
 	return count;
 }
 
-static void write_spans(const struct lane_write *write, const union cell *sorted,
-                        const struct lane_span *before)
+/* The lane counts the facts that came too late as well, since they have ordinals. */
+static void write_spans(const struct lane_write *write, const union cell *sorted, size_t n_expired,
+                        struct lane_span lane)
 {
 	const struct chunk *chunk = write->chunk;
 	size_t last = (chunk->count - 1) * write->width;
 	int64_t last_ordinal = ((const struct fact *)(chunk->rows + last))->ordinal;
-	struct lane_span span = { last_ordinal + 1, sorted->integer, sorted[last].integer };
-	txn_put(write->txn,
-	        key_with(lane_key(write->session, RECORD_RUN, chunk->lane), (uint64_t)last_ordinal,
-	                 8),
-	        bytes_of(&span, sizeof(span)));
-	span.first_ts = MIN(span.first_ts, before->first_ts);
-	span.last_ts = MAX(span.last_ts, before->last_ts);
+	lane.count = last_ordinal + 1;
+	if (n_expired < chunk->count) {
+		struct lane_span run = { lane.count, sorted[n_expired * write->width].integer,
+			                 sorted[last].integer };
+		txn_put(write->txn,
+		        key_with(lane_key(write->session, RECORD_RUN, chunk->lane),
+		                 (uint64_t)last_ordinal, 8),
+		        bytes_of(&run, sizeof(run)));
+		lane.first_ts = MIN(lane.first_ts, run.first_ts);
+		lane.last_ts = MAX(lane.last_ts, run.last_ts);
+	}
 	txn_put(write->txn, lane_key(write->session, RECORD_LANE, chunk->lane),
-	        bytes_of(&span, sizeof(span)));
+	        bytes_of(&lane, sizeof(lane)));
+}
+
+/* A loss is never lost, and a name that came with no time holds from whenever the session starts.
+ */
+static void move_up_to_horizon(const struct lane_write *write, int64_t horizon)
+{
+	enum fact_kind kind = lane_kind(write->chunk->lane);
+	bool is_name = kind == FACT_IDENTITY || kind == FACT_OBJECT_NAME;
+	for (size_t i = 0; (is_name || kind == FACT_LOSS) && i < write->chunk->count; i++) {
+		int64_t *ts = &write->chunk->rows[i * write->width].integer;
+		if (*ts < (is_name ? 1 : horizon))
+			*ts = horizon;
+	}
 }
 
 /* A file that is resumed repeats some facts. Rechecks depend on pacing, so they are all new. */
 static void drop_stored_facts(struct chunk *chunk, size_t width, int64_t n_stored)
 {
 	struct fact *first = (struct fact *)chunk->rows;
-	if (lane_kind(chunk->lane) >= FACT_RECHECK_ALL)
+	if (lane_kind(chunk->lane) >= FACT_RECHECK_ALL || chunk->lane == LANE_OF_TOO_LATE)
 		first->ordinal = n_stored;
 	if (first->ordinal >= n_stored)
 		return;
@@ -168,8 +188,9 @@ static void drop_stored_facts(struct chunk *chunk, size_t width, int64_t n_store
 	        chunk->count * width * sizeof(union cell));
 }
 
-static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t session,
-                        struct chunk *chunk)
+/* Returns how many it left out for being behind the horizon. */
+static size_t write_facts(struct lane_writer *writer, struct txn *txn, uint32_t session,
+                          int64_t horizon, struct chunk *chunk)
 {
 	const struct shape *shape = fact_types[lane_kind(chunk->lane)].shape;
 	const struct lane_write write = { writer, txn, session, chunk, shape, shape->n_columns };
@@ -180,17 +201,41 @@ static void write_facts(struct lane_writer *writer, struct txn *txn, uint32_t se
 	txn_get_copy(txn, lane_key(session, RECORD_LANE, chunk->lane), &before, sizeof(before));
 	drop_stored_facts(chunk, write.width, before.count);
 	if (chunk->count == 0)
-		return;
+		return 0;
+	move_up_to_horizon(&write, horizon);
 	const union cell *rows = sort_rows(&write);
-	write_spans(&write, rows, &before);
-	for (size_t done = 0; done < chunk->count;)
+	size_t n_expired = kind < FACT_LOSS ? count_before(&write, rows, chunk->count, horizon) : 0;
+	write_spans(&write, rows, n_expired, before);
+	for (size_t done = n_expired; done < chunk->count;)
 		done += place_rows(&write, rows + done * write.width, chunk->count - done);
+	return n_expired;
 }
 
-void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session, struct batch *batch)
+static void write_loss(struct lane_writer *writer, struct txn *txn, uint32_t session,
+                       int64_t horizon, size_t count)
 {
+	struct loss_fact loss;
+	row_set_null(&loss_fact_shape, &loss);
+	loss.ts = horizon;
+	loss.dur = 0;
+	loss.count = (int64_t)count;
+	struct chunk chunk = { .lane = LANE_OF_TOO_LATE,
+		               .block_rows = BLOCK_MAX_ROWS / 32,
+		               .rows = (void *)&loss,
+		               .count = 1 };
+	loss.cause = pool_add_text(&chunk.pool, &stat_infos[STAT_events_behind_horizon].name);
+	write_facts(writer, txn, session, horizon, &chunk);
+	pool_done(&chunk.pool);
+}
+
+void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session, int64_t horizon,
+                 struct batch *batch)
+{
+	size_t n_expired = 0;
 	for (struct chunk *chunk = batch->facts; chunk; chunk = chunk->next)
-		write_facts(writer, txn, session, chunk);
+		n_expired += write_facts(writer, txn, session, horizon, chunk);
+	if (n_expired > 0)
+		write_loss(writer, txn, session, horizon, n_expired);
 	for (size_t i = 0; i < SHEET_COUNT; i++) {
 		const struct chunk *sheet = batch->sheets[i];
 		if (!sheet)

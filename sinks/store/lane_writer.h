@@ -13,6 +13,8 @@ struct lane_writer {
 	struct buffer order, sorted, old, merged, packed;
 };
 
-void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session,
+/* Facts before `horizon` become a loss. If the transaction fails, the batch can be written again.
+ */
+void write_batch(struct lane_writer *writer, struct txn *txn, uint32_t session, int64_t horizon,
                  struct batch *batch);
 void lane_writer_done(struct lane_writer *writer);

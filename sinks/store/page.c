@@ -28,6 +28,7 @@ void page_free(struct page *page)
 		free(page->indexes[i]);
 	pool_done(&page->pool);
 	free(page->rows);
+	free(page->numbers);
 	free(page);
 }
 
@@ -45,13 +46,27 @@ struct page *copy_page(enum table_id table, const void *rows, size_t count)
 	return page;
 }
 
-static void apply_patches(struct page *page, int64_t first_row, const struct buffer *buffer)
+size_t page_find_number(const struct page *page, int64_t number)
+{
+	if (!page->numbers)
+		return MIN((uint64_t)(number - page->first_row), page->count);
+	size_t low = 0;
+	for (size_t high = page->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (page->numbers[middle] < number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < page->count && page->numbers[low] == number ? low : page->count;
+}
+
+void page_apply_patches(struct page *page, const struct buffer *patches)
 {
 	const struct column *columns = tables[page->table].shape->columns;
-	const struct patch *patches = (const void *)buffer->data;
-	for (size_t i = 0; i < buffer->size / sizeof(*patches); i++) {
-		const struct patch *patch = &patches[i];
-		uint64_t row = (uint64_t)(patch->row - first_row);
+	for (size_t i = 0; i < patches->size / sizeof(struct patch); i++) {
+		const struct patch *patch = (const struct patch *)patches->data + i;
+		size_t row = page_find_number(page, patch->row);
 		if (row < page->count && (uint64_t)patch->column < page->width)
 			page->rows[row * page->width + (size_t)patch->column] =
 				column_is_text(&columns[patch->column]) ? TEXT_CELL(patch->text)
@@ -59,22 +74,29 @@ static void apply_patches(struct page *page, int64_t first_row, const struct buf
 	}
 }
 
-/* With what the segments from `first_segment` on changed, in order. */
+/* With what the segments in [first_segment, end_segment) changed, in order. */
 static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum view_id view,
-                            int64_t first_row, int64_t first_segment)
+                            int64_t first_segment, int64_t end_segment)
 {
 	struct buffer patches = { 0 };
-	int64_t last = patch_page(page->table, first_row + (int64_t)page->count - 1);
-	for (int64_t index = patch_page(page->table, first_row); index <= last; index++) {
+	int64_t index = -1;
+	/* No page of patches is shorter than this step. */
+	size_t step = page->numbers ? 1 : (size_t)1 << ENTITY_PAGE_BITS;
+	for (size_t row = 0; page->count > 0 && row < page->count - 1 + step; row += step) {
+		int64_t number = page_row_number(page, MIN(row, page->count - 1));
+		if (patch_page(page->table, number) == index)
+			continue;
+		index = patch_page(page->table, number);
 		struct key prefix = patches_prefix(snapshot->session, view, page->table, index);
 		struct record record = { 0 };
 		if (first_segment > 0)
 			record.key = key_with(prefix, (uint64_t)first_segment - 1, 4);
-		while (txn_next(&snapshot->derived, prefix, &record)) {
+		while (txn_next(&snapshot->derived, prefix, &record) &&
+		       key_field(&record.key, 0, 4) < end_segment) {
 			patches.size = 0;
 			if (rows_unpack(&snapshot->packer, &patch_shape, record.value, &patches,
 			                &page->pool))
-				apply_patches(page, first_row, &patches);
+				page_apply_patches(page, &patches);
 			else
 				txn_damaged(&snapshot->derived, "a patch");
 		}
@@ -93,6 +115,7 @@ struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum vi
 	restore_fold(&stored, snapshot, view, index, table);
 	int64_t first_row = fold->first_rows[table];
 	struct page *page = page_new(table, (size_t)MAX(segment.totals.rows[table] - first_row, 0));
+	page->first_row = first_row;
 	fold->rows = page->rows;
 	fold->row_limit = segment.totals.rows[table];
 
@@ -110,21 +133,81 @@ struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum vi
 	page->pool = fold->pool;
 	fold->pool = (struct pool){ 0 };
 	fold_done(fold);
-	patch_page_rows(snapshot, page, view, first_row, index + 1);
+	patch_page_rows(snapshot, page, view, index + 1, INT64_MAX);
+	return page;
+}
+
+#define ROW_NUMBER_COLUMNS(X) X(INT, number, .coding = DELTA)
+SHAPE(row_number, ROW_NUMBER_COLUMNS, 0);
+
+/* | the numbers, sized | the rows | */
+void pack_carried(struct packer *packer, enum table_id table, const struct buffer *rows,
+                  const struct buffer *numbers, struct buffer *packed)
+{
+	struct buffer blocks = { 0 };
+	size_t count = numbers->size / sizeof(int64_t);
+	rows_pack(packer, &row_number_shape, (const void *)numbers->data, count, &blocks);
+	buffer_put_sized(packed, buffer_bytes(&blocks));
+	rows_pack(packer, tables[table].shape, (const void *)rows->data, count, packed);
+	buffer_done(&blocks);
+}
+
+/* The carried rows, if any, with room for `n_more` after them. */
+static struct page *unpack_carried(struct snapshot *snapshot, enum table_id table,
+                                   enum view_id view, int64_t index, size_t n_more)
+{
+	const struct shape *shape = tables[table].shape;
+	struct bytes packed;
+	if (snapshot->horizon.ts == 0 ||
+	    !txn_get(&snapshot->derived,
+	             page_key(snapshot->session, RECORD_CARRIED, view, table, index), &packed))
+		return page_new(table, n_more);
+	struct buffer numbers = { 0 };
+	struct buffer rows = { 0 };
+	struct pool pool = { 0 };
+	struct bytes blocks;
+	if (!bytes_take_sized(&packed, &blocks) ||
+	    !rows_unpack(&snapshot->packer, &row_number_shape, blocks, &numbers, &pool) ||
+	    !rows_unpack(&snapshot->packer, shape, packed, &rows, &pool) ||
+	    rows.size != numbers.size * shape->n_columns) {
+		txn_damaged(&snapshot->derived, "the rows from before the horizon");
+		numbers.size = rows.size = 0;
+	}
+	struct page *page = page_new(table, numbers.size / sizeof(int64_t) + n_more);
+	buffer_reserve(&rows, 0);
+	memcpy(page->rows, rows.data, rows.size);
+	buffer_reserve(&numbers, n_more * sizeof(int64_t));
+	page->numbers = (void *)numbers.data;
+	page->pool = pool;
+	buffer_done(&rows);
+	return page;
+}
+
+struct page *load_carried_page(struct snapshot *snapshot, enum table_id table, enum view_id view)
+{
+	struct page *page = unpack_carried(snapshot, table, view, 0, 0);
+	patch_page_rows(snapshot, page, view, snapshot->horizon.first_segments[view], INT64_MAX);
 	return page;
 }
 
 struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                              int64_t index, int64_t n_entities)
+                              int64_t index, int64_t n_entities, int64_t end_segment)
 {
-	int64_t first = index << ENTITY_PAGE_BITS;
-	struct page *page = page_new(table, (size_t)MIN(n_entities - first, 1 << ENTITY_PAGE_BITS));
-	for (size_t i = 0; i < page->count; i++) {
+	int64_t first_segment = snapshot->horizon.first_segments[view];
+	struct segment past;
+	load_segment(&snapshot->derived, snapshot->session, view, first_segment - 1, &past);
+	int64_t first = MAX(index << ENTITY_PAGE_BITS, past.totals.rows[table]);
+	size_t n_new = (size_t)MAX(MIN(n_entities, (index + 1) << ENTITY_PAGE_BITS) - first, 0);
+	struct page *page = unpack_carried(snapshot, table, view, index, n_new);
+	page->first_row = first;
+	for (size_t i = page->count - n_new; i < page->count; i++, first++) {
 		union cell *row = page->rows + i * page->width;
 		row_set_null(tables[table].shape, row);
-		row->integer = entity_id(table, view, first + (int64_t)i);
+		row->integer = entity_id(table, view, first);
+		if (page->numbers)
+			page->numbers[i] = first;
 	}
-	patch_page_rows(snapshot, page, view, first, 0);
+	patch_page_rows(snapshot, page, view, first_segment, end_segment);
 	return page;
 }
 

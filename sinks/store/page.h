@@ -1,5 +1,6 @@
 /* A page: some rows of one table, in memory. A timed table has one for each segment of a view, an
- * entity table one for every few hundred rows, and any other just one. */
+ * entity table one for every few hundred rows, and any other just one. Rows from before the horizon
+ * that still matter are carried: a timed table's on the page before its first segment's. */
 #pragma once
 
 #include "sinks/store/segment.h"
@@ -11,6 +12,9 @@ struct page {
 	size_t width;
 	size_t count;
 	union cell *rows;
+	/* The view's numbers for them: from first_row on, unless some between have expired. */
+	int64_t first_row;
+	int64_t *numbers;
 	struct pool pool;
 	struct page_index *indexes[SHAPE_MAX_COLUMNS];
 	size_t size; /* bytes */
@@ -23,8 +27,10 @@ struct page {
 /* Each returns a page even if the snapshot fails, but then one that must not be used. */
 struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
                          int64_t index);
+struct page *load_carried_page(struct snapshot *snapshot, enum table_id table, enum view_id view);
+/* Of the first n_entities, as the segments before `end_segment` left them. */
 struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                              int64_t index, int64_t n_entities);
+                              int64_t index, int64_t n_entities, int64_t end_segment);
 struct page *copy_page(enum table_id table, const void *rows, size_t count);
 void page_free(struct page *page);
 
@@ -32,6 +38,19 @@ static inline const union cell *page_row(const struct page *page, size_t row)
 {
 	return page->rows + row * page->width;
 }
+
+static inline int64_t page_row_number(const struct page *page, size_t row)
+{
+	return page->numbers ? page->numbers[row] : page->first_row + (int64_t)row;
+}
+
+/* The row with that number, or page->count. */
+size_t page_find_number(const struct page *page, int64_t number);
+/* Takes a buffer of struct patch, whose texts must outlast the page. */
+void page_apply_patches(struct page *page, const struct buffer *patches);
+/* The value of a CARRIED record, from buffers of rows and of their numbers. */
+void pack_carried(struct packer *packer, enum table_id table, const struct buffer *rows,
+                  const struct buffer *numbers, struct buffer *packed);
 
 /* The first row of a timed page whose time is at least `ts`. */
 size_t page_seek(const struct page *page, int64_t ts);

@@ -91,5 +91,10 @@ int raw_read(struct session *session, bool (*visit)(void *context, struct bytes 
 	if (record.key.size == 0)
 		return error_set(error, -ENODATA,
 		                 "the session's raw bytes were not kept; record with --keep-raw");
+	if (described.expired_bytes > 0 && next == 0)
+		return error_set(
+			error, -ENODATA,
+			"the start of the session's raw bytes has expired; export a window "
+			"without --raw");
 	return error_set(error, -ENODATA, "the raw bytes from %" PRId64 " on were not kept", next);
 }

@@ -22,6 +22,7 @@ struct reader {
 	struct snapshot snapshot;
 	bool is_settled;         /* so all that is cached stays right */
 	unsigned times_reopened; /* unless this changes in the session */
+	struct horizon horizon;
 	int64_t n_segments[VIEW_COUNT];
 	struct totals totals[VIEW_COUNT];
 	struct cached_segment {
@@ -76,11 +77,24 @@ bool reader_has_failed(const struct reader *reader)
 	return reader->error->code < 0;
 }
 
+const atomic_bool *reader_cancelled(const struct reader *reader)
+{
+	return reader->cancelled;
+}
+
+static bool horizon_has_moved(struct reader *reader)
+{
+	if (!reader->snapshot.facts.txn)
+		snapshot_resume(&reader->snapshot);
+	return reader->snapshot.horizon.ts != reader->horizon.ts;
+}
+
 int reader_begin(struct reader *reader)
 {
 	unsigned times_reopened = reader->session->times_reopened;
-	if (reader->is_settled && reader->times_reopened == times_reopened)
-		return 0;
+	if (reader->is_settled && reader->times_reopened == times_reopened &&
+	    !horizon_has_moved(reader) && !reader->session->is_removed)
+		return reader->error->code;
 	forget_everything(reader);
 	reader->times_reopened = times_reopened;
 	bool has_ended = session_describe(reader->session).state != SESSION_LIVE;
@@ -88,6 +102,7 @@ int reader_begin(struct reader *reader)
 	                        reader->error) < 0)
 		return reader->error->code;
 	reader->is_settled = has_ended;
+	reader->horizon = reader->snapshot.horizon;
 	load_totals(&reader->snapshot.derived, reader->session->id, reader->n_segments,
 	            reader->totals);
 	return reader->error->code;
@@ -116,10 +131,19 @@ struct snapshot *reader_snapshot(struct reader *reader)
 			error_set(reader->error, -EAGAIN,
 			          "the session's file grew while the answer was being read; ask "
 			          "again");
+		if (horizon_has_moved(reader))
+			error_set(reader->error, -EAGAIN,
+			          "the start of the session expired while the answer was being "
+			          "read; ask again, or `pin` the session first");
 	}
 	if (*reader->cancelled)
 		error_set(reader->error, -ECANCELED, "cancelled");
 	return reader->error->code == 0 ? &reader->snapshot : NULL;
+}
+
+bool reader_must_yield(struct reader *reader)
+{
+	return txn_is_evicted(&reader->snapshot.facts);
 }
 
 struct snapshot *reader_own_snapshot(struct reader *reader)
@@ -144,7 +168,7 @@ const struct segment *reader_segment(struct reader *reader, enum view_id view, i
 /* The first segment that ends at or after `ts`; with `wholly`, that begins after it. */
 static int64_t find_segment(struct reader *reader, enum view_id view, int64_t ts, bool wholly)
 {
-	int64_t low = 0;
+	int64_t low = reader->horizon.first_segments[view];
 	for (int64_t high = reader->n_segments[view]; low < high;) {
 		int64_t middle = low + (high - low) / 2;
 		const struct segment *segment = reader_segment(reader, view, middle);
@@ -159,7 +183,8 @@ static int64_t find_segment(struct reader *reader, enum view_id view, int64_t ts
 struct page_range reader_segments(struct reader *reader, enum view_id view, int64_t from,
                                   int64_t to)
 {
-	return (struct page_range){ from > 0 ? find_segment(reader, view, from, false) : 0,
+	return (struct page_range){ from > 0 ? find_segment(reader, view, from, false)
+		                             : reader->horizon.first_segments[view],
 		                    to < INT64_MAX ? find_segment(reader, view, to, true)
 		                                   : reader->n_segments[view] };
 }
@@ -172,7 +197,10 @@ struct page_range reader_pages(struct reader *reader, enum table_id table, enum 
 	int64_t n_rows = reader->totals[view].rows[table];
 	if (tables[table].class == ENTITY || n_rows == 0)
 		return (struct page_range){ 0, howmany(n_rows, 1 << ENTITY_PAGE_BITS) };
-	return reader_segments(reader, view, from, to);
+	struct page_range range = reader_segments(reader, view, from, to);
+	if (from < reader->horizon.ts)
+		range.first = reader->horizon.first_segments[view] - 1;
+	return range;
 }
 
 static void make_room(struct reader *reader)
@@ -203,10 +231,12 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 	const struct chunk *sheet = &snapshot->sheets[tables[table].sheet];
 	switch (tables[table].class) {
 	case TIMED:
-		return replay_page(snapshot, table, view, index);
+		return index < reader->horizon.first_segments[view]
+		               ? load_carried_page(snapshot, table, view)
+		               : replay_page(snapshot, table, view, index);
 	case ENTITY:
 		return load_entity_page(snapshot, table, view, index,
-		                        reader->totals[view].rows[table]);
+		                        reader->totals[view].rows[table], INT64_MAX);
 	case SHEET:
 		return copy_page(table, sheet->rows, sheet->count);
 	default:
@@ -236,7 +266,7 @@ struct page *reader_load(struct reader *reader, enum table_id table, enum view_i
 	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index));
 	if (cached)
 		return pin(reader, cached->page);
-	if (tables[table].class == TIMED) {
+	if (tables[table].class == TIMED && index >= reader->horizon.first_segments[view]) {
 		int64_t before = rows_before(reader, table, view, index);
 		if (before == rows_before(reader, table, view, index + 1))
 			return NULL;
@@ -244,12 +274,12 @@ struct page *reader_load(struct reader *reader, enum table_id table, enum view_i
 	struct snapshot *snapshot = reader_snapshot(reader);
 	if (!snapshot)
 		return NULL;
-	make_room(reader);
 	struct page *page = make_page(reader, snapshot, table, view, index);
-	if (reader->error->code < 0) {
+	if (reader->error->code < 0 || (page->count == 0 && tables[table].class == ENTITY)) {
 		page_free(page);
 		return NULL;
 	}
+	make_room(reader);
 	map_put(&reader->pages, &(struct cached_page){ table, view, index, page });
 	return pin(reader, page);
 }
@@ -299,8 +329,12 @@ static struct page *find_by_time(struct reader *reader, enum table_id table, int
 			continue;
 		if (ts < 0)
 			ts = time_of_id(reader, id);
-		struct page_range range = reader_pages(reader, table, (enum view_id)view, ts, ts);
-		for (int64_t index = range.first; ts >= 0 && index < range.end; index++) {
+		/* A carried row may have outlived its fact. */
+		int64_t at = MAX(ts, 0);
+		struct page_range range = reader_pages(reader, table, (enum view_id)view, at, at);
+		if (ts < reader->horizon.ts)
+			range.end = reader->horizon.first_segments[view];
+		for (int64_t index = range.first; index < range.end; index++) {
 			struct page *page = reader_load(reader, table, (enum view_id)view, index);
 			if (find_in_page(page, id, row))
 				return page;
@@ -336,6 +370,15 @@ static struct page *find_timed(struct reader *reader, enum table_id table, int64
 	return page;
 }
 
+static struct page *find_number(struct page *page, int64_t number, size_t *row)
+{
+	*row = page ? page_find_number(page, number) : 0;
+	if (page && *row < page->count)
+		return page;
+	page_unpin(page);
+	return NULL;
+}
+
 static struct page *find_entity(struct reader *reader, enum table_id table, int64_t id, size_t *row)
 {
 	uint32_t makers = tables[table].views;
@@ -344,8 +387,8 @@ static struct page *find_entity(struct reader *reader, enum table_id table, int6
 	int64_t number = is_shared ? id / VIEW_COUNT : id;
 	if (number >= reader->totals[view].rows[table])
 		return NULL;
-	*row = (size_t)number % (1 << ENTITY_PAGE_BITS);
-	return reader_load(reader, table, view, number >> ENTITY_PAGE_BITS);
+	return find_number(reader_load(reader, table, view, number >> ENTITY_PAGE_BITS), number,
+	                   row);
 }
 
 struct page *reader_find(struct reader *reader, enum table_id table, int64_t id, size_t *row)
@@ -378,12 +421,17 @@ int64_t reader_count_rows(const struct reader *reader, enum table_id table)
 
 struct trace_bounds_row reader_bounds(const struct reader *reader)
 {
-	return bounds_of(reader->totals);
+	return bounds_of(reader->totals, reader->horizon.ts);
+}
+
+int64_t reader_horizon(const struct reader *reader)
+{
+	return reader->horizon.ts;
 }
 
 int64_t reader_origin(const struct reader *reader)
 {
-	return bounds_of(reader->totals).start_ts;
+	return bounds_of(reader->totals, 0).start_ts;
 }
 
 static int64_t count_page_losses(struct reader *reader, enum view_id view, int64_t index,
@@ -402,12 +450,13 @@ static int64_t count_page_losses(struct reader *reader, enum view_id view, int64
 int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to)
 {
 	int64_t count = 0;
-	for (enum view_id view = 0; view < VIEW_COUNT; view++) {
+	from = MAX(from, reader->horizon.ts);
+	for (enum view_id view = 0; view < VIEW_COUNT && from <= to; view++) {
 		if (reader->totals[view].rows[TABLE_LOSS] == 0)
 			continue;
-		struct page_range range = reader_pages(reader, TABLE_LOSS, view, from, to);
-		count += reader_segment(reader, view, range.first - 1)->totals.last_loss_end >=
-		         MAX(from, 0);
+		struct page_range range = reader_segments(reader, view, from, to);
+		count +=
+			reader_segment(reader, view, range.first - 1)->totals.last_loss_end >= from;
 		if (range.first < range.end)
 			count += count_page_losses(reader, view, range.first, from, to);
 		if (range.first + 1 >= range.end)
@@ -436,6 +485,20 @@ int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_i
                          int64_t index)
 {
 	return rows_before(reader, table, view, index);
+}
+
+struct page *reader_find_number(struct reader *reader, enum table_id table, enum view_id view,
+                                int64_t number, size_t *row)
+{
+	int64_t low = reader->horizon.first_segments[view] - 1;
+	for (int64_t high = reader->n_segments[view] - 1; low < high;) {
+		int64_t middle = high - (high - low) / 2;
+		if (rows_before(reader, table, view, middle) <= number)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return find_number(reader_load(reader, table, view, low), number, row);
 }
 
 void reader_visit_amended(struct reader *reader, enum table_id table, enum view_id view,

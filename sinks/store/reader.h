@@ -10,6 +10,10 @@ struct reader *reader_new(struct session *session, const atomic_bool *cancelled,
 void reader_free(struct reader *reader);
 struct session *reader_session(const struct reader *reader);
 bool reader_has_failed(const struct reader *reader);
+const atomic_bool *reader_cancelled(const struct reader *reader);
+/* For work that goes on long without reading. Fails the reader, and returns true, if the sources
+ * have waited too long for the space that it keeps from being reused. */
+bool reader_must_yield(struct reader *reader);
 
 /* Reads between these two see the session as of one moment, with all that is committed by then. */
 int reader_begin(struct reader *reader);
@@ -38,9 +42,12 @@ static inline void page_unpin(struct page *page)
 		page->pins--;
 }
 
+/* Those that have expired count too. */
 int64_t reader_count_rows(const struct reader *reader, enum table_id table);
 /* Of what the store still holds. */
 struct trace_bounds_row reader_bounds(const struct reader *reader);
+/* The time before which all has expired but the rows that reach past it; else 0. */
+int64_t reader_horizon(const struct reader *reader);
 /* When the session started, which offsets count from. */
 int64_t reader_origin(const struct reader *reader);
 /* The losses that touch [from, to]. Those that began well before it and reach it count as one. */
@@ -64,9 +71,12 @@ const struct segment *reader_segment(struct reader *reader, enum view_id view, i
 const struct lane_info *reader_lanes(const struct reader *reader, size_t *count);
 /* The earliest time among the lane's facts after the first `seen`; INT64_MAX if there are none. */
 int64_t reader_earliest_unseen(struct reader *reader, const struct lane_info *info, int64_t seen);
-/* A view numbers a timed table's rows in time order. This is the number of a page's first. */
+/* A view numbers a timed table's rows in time order. This is the number of a segment's first. */
 int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_id view,
                          int64_t index);
+/* Pins the page that has the row with that number, be it a carried one, or returns NULL. */
+struct page *reader_find_number(struct reader *reader, enum table_id table, enum view_id view,
+                                int64_t number, size_t *row);
 /* Calls back with the number of each row on that patch_page() that was amended from a later page
  * than its own, if that page ends at or after `since`. */
 void reader_visit_amended(struct reader *reader, enum table_id table, enum view_id view,

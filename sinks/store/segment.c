@@ -1,13 +1,15 @@
 #include "sinks/store/segment.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view)
 {
 	struct record last;
+	int64_t first = load_horizon(txn, session).first_segments[view];
 	return txn_last(txn, view_key(session, RECORD_SEGMENT, view), &last)
-	               ? key_field(&last.key, 0, 4) + 1
-	               : 0;
+	               ? MAX(key_field(&last.key, 0, 4) + 1, first)
+	               : first;
 }
 
 bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index,
@@ -16,9 +18,14 @@ bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t 
 	*segment = (struct segment){
 		.first_ts = -1, .last = POSITION_START, .is_full = true, .totals = NO_TOTALS
 	};
-	return index < 0 ||
-	       txn_get_copy(txn, segment_key(session, RECORD_SEGMENT, view, index), segment,
-	                    sizeof(*segment)) ||
+	if (index >= 0 && txn_get_copy(txn, segment_key(session, RECORD_SEGMENT, view, index),
+	                               segment, sizeof(*segment)))
+		return true;
+	struct horizon horizon = load_horizon(txn, session);
+	if (index >= horizon.first_segments[view])
+		return txn_damaged(txn, "a segment");
+	return horizon.ts == 0 ||
+	       txn_get_copy(txn, view_key(session, RECORD_PAST, view), segment, sizeof(*segment)) ||
 	       txn_damaged(txn, "a segment");
 }
 
@@ -64,7 +71,9 @@ void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_le
 static void load_checkpoint(struct snapshot *snapshot, enum view_id view, int64_t segment,
                             struct ledger *ledgers, size_t n_ledgers, struct pool *pool)
 {
-	struct key key = segment_key(snapshot->session, RECORD_CHECKPOINT, view, segment);
+	struct key key = segment < snapshot->horizon.first_segments[view]
+	                         ? view_key(snapshot->session, RECORD_PAST_STATE, view)
+	                         : segment_key(snapshot->session, RECORD_CHECKPOINT, view, segment);
 	struct bytes packed;
 	bool sound = txn_get(&snapshot->derived, key, &packed);
 	for (struct ledger *ledger = ledgers; sound && ledger < ledgers + n_ledgers; ledger++) {
@@ -116,6 +125,53 @@ static bool recall(struct fold_source *source, size_t index, void *row, struct p
 	        txn_damaged(txn, "a ledger"));
 }
 
+bool is_same_spilled_entry(const struct key *a, const struct key *b)
+{
+	return a->size == b->size && memcmp(a->data, b->data, a->size - 4) == 0;
+}
+
+void visit_ledger(struct stored_fold *stored, size_t index,
+                  void (*visit)(void *context, const void *entry), void *context,
+                  const atomic_bool *cancelled)
+{
+	struct fold *fold = &stored->fold;
+	const struct ledger *ledger = &fold->ledgers[index];
+	const void *entry;
+	MAP_FOREACH(entry, &ledger->entries)
+		visit(context, entry);
+
+	struct snapshot *snapshot = stored->snapshot;
+	struct key prefix =
+		key_with(view_key(snapshot->session, RECORD_SPILLED, fold->view), index, 1);
+	struct pool pool = { 0 };
+	struct record record = { 0 };
+	/* An entry's versions come oldest first. */
+	for (bool has_more =
+	             ledger->spilled_in >= 0 && txn_next(&snapshot->derived, prefix, &record);
+	     has_more;) {
+		struct key first = record.key;
+		struct bytes version = bytes_of("", 0);
+		do {
+			if (key_field(&record.key, 0, 4) <= ledger->spilled_in)
+				version = record.value;
+			has_more = txn_next(&snapshot->derived, prefix, &record);
+		} while (has_more && is_same_spilled_entry(&first, &record.key));
+		union cell row[SHAPE_MAX_COLUMNS];
+		if (bytes_size(version) == 0)
+			continue;
+		if (!row_unpack(ledger->entries.shape, version, row, &pool))
+			txn_damaged(&snapshot->derived, "a ledger");
+		else if (!map_find(&ledger->entries, &row->integer) &&
+		         !map_find(&ledger->removed, &row->integer))
+			visit(context, row);
+		if (pool_size(&pool) > MIB)
+			pool_done(&pool);
+		if (*cancelled)
+			error_set(snapshot->error, -ECANCELED, "cancelled");
+	}
+	pool_done(&pool);
+}
+
 void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view,
                   int64_t segment, enum table_id wanted)
 {
@@ -130,10 +186,10 @@ void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum vi
 	load_segment(txn, snapshot->session, view, segment - 1, &previous);
 	stored->after = previous.last;
 	stored->fold.totals = previous.totals;
-	if (segment > 0)
+	if (segment > 0 || snapshot->horizon.ts > 0)
 		load_checkpoint(snapshot, view, segment - 1, stored->fold.ledgers,
 		                stored->fold.n_ledgers, &stored->fold.pool);
-	fold_resume(&stored->fold, segment == 0);
+	fold_resume(&stored->fold, segment == snapshot->horizon.first_segments[view]);
 }
 
 void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
@@ -155,4 +211,20 @@ void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
 		view->tidy(fold, lane, &last);
 	segment->last = stored->after = (struct position){ last.ts, lane, last.ordinal };
 	segment->n_facts = count;
+}
+
+void fold_on(struct stored_fold *stored, struct position last, int64_t limit)
+{
+	const struct view *view = views[stored->fold.view];
+	struct merge merge;
+	if (limit <= stored->after.ts || stored->snapshot->error->code < 0)
+		return;
+	merge_open(&merge, stored->snapshot,
+	           &(struct merge_request){
+			   .kinds = view->kinds,
+			   .mentioning_kinds = view->mentioning_kinds,
+			   .after = stored->after,
+			   .until = limit > last.ts ? last : POSITION_AT_END_OF(limit - 1) });
+	run_segment(stored, &merge, INT64_MAX, &(struct segment){ 0 });
+	merge_close(&merge);
 }

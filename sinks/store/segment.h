@@ -2,6 +2,8 @@
  * from which the next can be replayed, or swept again after a late fact. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "sinks/store/merge.h"
 
 struct segment {
@@ -21,8 +23,9 @@ static inline int64_t patch_page(enum table_id table, int64_t row)
 	return row >> (tables[table].class == ENTITY ? ENTITY_PAGE_BITS : TIMED_PAGE_BITS);
 }
 
+/* Those that have expired count too. */
 int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view);
-/* Segment -1 is the start of the session. */
+/* The one before the first stands for all that has expired, or else is the session's start. */
 bool load_segment(struct txn *txn, uint32_t session, enum view_id view, int64_t index,
                   struct segment *segment);
 
@@ -49,6 +52,14 @@ void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segmen
 struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger,
                           const void *entry);
 
+/* Visits each entry of a ledger, those that have spilled too, in no order. */
+void visit_ledger(struct stored_fold *stored, size_t ledger,
+                  void (*visit)(void *context, const void *entry), void *context,
+                  const atomic_bool *cancelled);
+bool is_same_spilled_entry(const struct key *a, const struct key *b);
+
 /* Applies up to `limit` facts and ends the segment. Fills in where its facts lie, and how many. */
 void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
                  struct segment *segment);
+/* Likewise for the facts before `limit`, and up to `last`. */
+void fold_on(struct stored_fold *stored, struct position last, int64_t limit);

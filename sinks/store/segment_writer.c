@@ -99,12 +99,25 @@ static void spill_map(struct writing *writing, size_t ledger, struct map *map, b
 	map_done(map);
 }
 
+static bool is_too_large(const struct ledger *ledger)
+{
+	return ledger->spills &&
+	       ledger->entries.count + ledger->removed.count > MAX_CARRIED_ENTRIES;
+}
+
+bool needs_to_spill(const struct fold *fold)
+{
+	for (size_t i = 0; i < fold->n_ledgers; i++)
+		if (is_too_large(&fold->ledgers[i]))
+			return true;
+	return false;
+}
+
 static void spill_large_ledgers(struct writing *writing)
 {
 	for (size_t i = 0; i < writing->fold->n_ledgers; i++) {
 		struct ledger *ledger = &writing->fold->ledgers[i];
-		if (!ledger->spills ||
-		    ledger->entries.count + ledger->removed.count <= MAX_CARRIED_ENTRIES)
+		if (!is_too_large(ledger))
 			continue;
 		/* A key that was removed and added again is in both, and the entry must win. */
 		spill_map(writing, i, &ledger->removed, false);

@@ -9,3 +9,6 @@ bool write_segment(struct stored_fold *stored, int64_t index, struct segment *se
                    struct buffer *edits);
 bool undo_segment(struct snapshot *snapshot, enum view_id view, int64_t index,
                   struct buffer *edits);
+
+/* Which only a full segment does. */
+bool needs_to_spill(const struct fold *fold);

@@ -2,6 +2,13 @@
 
 #include <stdlib.h>
 
+struct horizon load_horizon(struct txn *txn, uint32_t session)
+{
+	struct horizon horizon = { 0 };
+	txn_get_copy(txn, record_key(session, RECORD_HORIZON), &horizon, sizeof(horizon));
+	return horizon;
+}
+
 static void load_lanes(struct snapshot *snapshot)
 {
 	struct record record = { 0 };
@@ -45,7 +52,9 @@ int snapshot_open(struct snapshot *snapshot, struct MDB_env *environment, uint32
 int snapshot_refresh_derived(struct snapshot *snapshot)
 {
 	txn_abort(&snapshot->derived);
-	return txn_begin(&snapshot->derived, snapshot->environment, false, snapshot->error);
+	txn_begin(&snapshot->derived, snapshot->environment, false, snapshot->error);
+	snapshot->horizon = load_horizon(&snapshot->derived, snapshot->session);
+	return snapshot->error->code;
 }
 
 void snapshot_pause(struct snapshot *snapshot)

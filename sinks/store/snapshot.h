@@ -12,12 +12,22 @@ struct lane_info {
 	struct lane_span span;
 };
 
+/* Facts before `ts` have expired, and each view starts from its state at that time, part of the way
+ * through its first segment. All is 0 until something expires. */
+struct horizon {
+	int64_t ts;
+	int64_t first_segments[VIEW_COUNT];
+};
+
+struct horizon load_horizon(struct txn *txn, uint32_t session);
+
 struct snapshot {
 	struct MDB_env *environment;
 	uint32_t session;
 	struct error *error;
 	struct txn facts;
 	struct txn derived;
+	struct horizon horizon;
 	struct lane_info *lanes; /* in order, without the derived ones */
 	size_t n_lanes;
 	struct chunk sheets[SHEET_COUNT];

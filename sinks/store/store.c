@@ -5,27 +5,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "pipeline/base/time.h"
+#include "sinks/store/retention.h"
 #include "sinks/store/sweeper.h"
 
 /* A healthy job or commit takes milliseconds. */
 #define STUCK_AFTER_NS (5 * NS_PER_SECOND)
-
-SHAPE_DEFINE(session_record, SESSION_RECORD_COLUMNS, 0);
-
-static struct session *add_session(struct store *store, uint32_t id)
-{
-	struct session *session = xcalloc(1, sizeof(*session));
-	session->store = store;
-	session->id = id;
-	session->references = 1;
-	session->sweeps.session = session;
-	pthread_mutex_init(&session->sweep_lock, NULL);
-	store->last_id = MAX(store->last_id, id);
-	return *ARRAY_PUSH(store->sessions, store->n_sessions) = session;
-}
+/* Sources often wait a moment for retention to catch up. That is not being full. */
+#define FULL_AFTER_NS NS_PER_SECOND
+#define EVICT_AFTER_NS (5 * NS_PER_SECOND)
 
 /* LMDB itself would admit a second daemon. */
 static int lock_folder(struct store *store, struct error *error)
@@ -38,7 +29,8 @@ static int lock_folder(struct store *store, struct error *error)
 	return error_set(error, -errno, "cannot open the store: %s", strerror(errno));
 }
 
-static void check_format(struct txn *txn)
+/* Returns whether the store is new. */
+static bool check_format(struct txn *txn)
 {
 	struct key key = record_key(CATALOG, RECORD_FORMAT);
 	uint32_t format = STORE_FORMAT;
@@ -53,19 +45,32 @@ static void check_format(struct txn *txn)
 		error_set(txn->error, -EPROTO,
 		          "the folder holds a database that is not a gtrace store");
 	} else {
-		txn_put(txn, key, bytes_of(&format, sizeof(format)));
+		return true;
 	}
+	return false;
+}
+
+static void inspect(struct txn *txn)
+{
+	check_format(txn);
+	for (struct record record = { 0 };
+	     txn_next_unchecked(txn, session_prefix(CATALOG), &record);)
+		continue;
 }
 
 static int load_catalog(struct store *store, struct error *error)
 {
 	struct txn txn;
 	txn_begin(&txn, store->environment, true, error);
-	check_format(&txn);
+	if (check_format(&txn))
+		txn_put(&txn, record_key(CATALOG, RECORD_FORMAT),
+		        bytes_of(&(uint32_t){ STORE_FORMAT }, sizeof(uint32_t)));
+	txn_get_copy(&txn, record_key(CATALOG, RECORD_LAST_ID), &store->last_id,
+	             sizeof(store->last_id));
 	struct record record = { 0 };
 	while (txn_next(&txn, record_key(CATALOG, RECORD_SESSION), &record)) {
 		struct session *session =
-			add_session(store, (uint32_t)key_field(&record.key, 0, 4));
+			store_add_session(store, (uint32_t)key_field(&record.key, 0, 4));
 		if (!row_unpack(&session_record_shape, record.value, &session->record,
 		                &session->pool) ||
 		    (uint64_t)session->record.state > SESSION_REMOVING)
@@ -90,7 +95,8 @@ static void finish_removals(struct store *store)
 
 bool store_is_healthy(struct store *store)
 {
-	return writer_busy_ns(store->writer) < STUCK_AFTER_NS;
+	return writer_busy_ns(store->writer) < STUCK_AFTER_NS &&
+	       !environment_is_broken(store->environment);
 }
 
 struct store_meters store_read_meters(struct store *store)
@@ -101,23 +107,141 @@ struct store_meters store_read_meters(struct store *store)
 	return meters;
 }
 
+void store_set_shortage(struct store *store, enum shortage shortage)
+{
+	int64_t now = monotonic_ns();
+	pthread_mutex_lock(&store->lock);
+	if (store->shortage == SHORT_OF_NOTHING)
+		store->short_since = now;
+	if (shortage == SHORT_OF_CAP)
+		pthread_cond_signal(&store->retention_wanted);
+	store->shortage = shortage;
+	int64_t waited = now - store->short_since;
+	bool was_full = store->meters.is_full;
+	bool is_full = store->meters.is_full =
+		shortage != SHORT_OF_NOTHING && waited >= FULL_AFTER_NS;
+	store->meters.shortage = is_full ? shortage : SHORT_OF_NOTHING;
+	pthread_mutex_unlock(&store->lock);
+	if (shortage == SHORT_FOR_READERS && waited >= EVICT_AFTER_NS)
+		environment_evict_readers(store->environment, now - EVICT_AFTER_NS);
+	if (is_full && !was_full)
+		store_tell(store, true, "Sources paused until the store has room: cause=%s",
+		           shortage_name(shortage));
+	if (was_full && !is_full)
+		store_tell(store, false, "Sources resumed: paused_s=%" PRId64,
+		           waited / NS_PER_SECOND);
+}
+
+void store_listen(struct store *store, void (*tell)(bool is_warning, const char *line))
+{
+	pthread_mutex_lock(&store->lock);
+	store->tell = tell;
+	if (store->untold)
+		tell(true, store->untold);
+	pthread_mutex_unlock(&store->lock);
+}
+
+void store_tell(struct store *store, bool is_warning, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *line = xvasprintf(format, arguments);
+	va_end(arguments);
+	pthread_mutex_lock(&store->lock);
+	void (*tell)(bool, const char *) = store->tell;
+	if (!tell && is_warning) {
+		free(store->untold);
+		store->untold = xasprintf("%s", line);
+	}
+	pthread_mutex_unlock(&store->lock);
+	if (tell)
+		tell(is_warning, line);
+	free(line);
+}
+
+static int start_writing(struct store *store, int64_t max_file_size, struct error *error)
+{
+	store->environment = environment_open(store->folder, max_file_size, error);
+	if (store->environment)
+		store->writer = writer_start(store);
+	return error->code;
+}
+
+static void stop_writing(struct store *store)
+{
+	writer_stop(store->writer);
+	store->writer = NULL;
+}
+
+/* LMDB's file never shrinks, so one that is over the cap gives way to a copy. */
+static void shrink(struct store *store, int64_t size, struct error *error)
+{
+	struct error failure = { 0 };
+	int64_t cap = retention_file_limit(store);
+	int64_t expired = retention_catch_up(store);
+	stop_writing(store);
+	int64_t used = environment_used(store->environment);
+	if (used + used / 64 + room_reserve(used) / 2 > cap)
+		error_set(&failure, -ENOSPC, "pinned sessions need more than that");
+	else
+		environment_compact(store->environment, store->lock_fd, &failure);
+	int64_t new_cap = failure.code < 0 ? MAX(size, used + room_reserve(used)) : cap;
+	environment_close(store->environment);
+	if (start_writing(store, new_cap, error) < 0)
+		return;
+	if (failure.code < 0)
+		store_tell(
+			store, true,
+			"The store stays larger than --max-size until a later start: bytes=%" PRId64
+			" max_size=%" PRId64 " expired_bytes=%" PRId64 " cause=%s",
+			size, store->limits.max_size, expired, failure.message);
+	else
+		store_tell(store, true,
+		           "The store was larger than --max-size, and has been shrunk: "
+		           "old_bytes=%" PRId64 " bytes=%" PRId64 " expired_bytes=%" PRId64,
+		           size, environment_size(store->environment), expired);
+}
+
+static int64_t data_file_size(const struct store *store)
+{
+	struct stat file;
+	return fstatat(store->lock_fd, "data.mdb", &file, 0) == 0 ? file.st_size : 0;
+}
+
+static int start(struct store *store, struct error *error)
+{
+	if (lock_folder(store, error) < 0 || environment_probe(store->folder, inspect, error) < 0)
+		return error->code;
+	int64_t cap = retention_file_limit(store);
+	if (cap && store->limits.max_size < LEAST_MAX_SIZE)
+		return error_set(error, -EINVAL, "--max-size must be at least 16M");
+	int64_t size = data_file_size(store);
+	bool is_too_large = cap && size > cap;
+	if (start_writing(store, is_too_large ? 0 : cap, error) < 0 ||
+	    load_catalog(store, error) < 0)
+		return error->code;
+	finish_removals(store);
+	if (is_too_large)
+		shrink(store, size, error);
+	return error->code;
+}
+
 struct store *store_open(const char *folder, struct store_limits limits, struct error *error)
 {
-	(void)limits; /* TODO */
 	struct store *store = xcalloc(1, sizeof(*store));
+	store->limits = limits;
 	store->catalog.store = store;
 	store->folder = xasprintf("%s", folder);
 	pthread_mutex_init(&store->lock, NULL);
 	pthread_cond_init(&store->sweep_wanted, NULL);
-	if (lock_folder(store, error) == 0)
-		store->environment = environment_open(folder, error);
-	if (!store->environment || load_catalog(store, error) < 0) {
+	pthread_cond_init(&store->retention_wanted, NULL);
+	if (start(store, error) < 0) {
 		store_close(store);
 		return NULL;
 	}
-	store->writer = writer_start(store);
-	finish_removals(store);
 	store->has_sweeper = pthread_create(&store->sweeper, NULL, sweep_in_background, store) == 0;
+	store->has_retention =
+		pthread_create(&store->retention, NULL, retain_in_background, store) == 0;
 	return store;
 }
 
@@ -128,10 +252,13 @@ void store_close(struct store *store)
 	pthread_mutex_lock(&store->lock);
 	store->is_closing = true;
 	pthread_cond_signal(&store->sweep_wanted);
+	pthread_cond_signal(&store->retention_wanted);
 	pthread_mutex_unlock(&store->lock);
 	if (store->has_sweeper)
 		pthread_join(store->sweeper, NULL);
-	writer_stop(store->writer);
+	if (store->has_retention)
+		pthread_join(store->retention, NULL);
+	stop_writing(store);
 	for (size_t i = 0; i < store->n_sessions; i++)
 		session_release(store->sessions[i]);
 	environment_close(store->environment);
@@ -139,224 +266,9 @@ void store_close(struct store *store)
 		close(store->lock_fd);
 	pthread_mutex_destroy(&store->lock);
 	pthread_cond_destroy(&store->sweep_wanted);
+	pthread_cond_destroy(&store->retention_wanted);
+	free(store->untold);
 	free(store->sessions);
 	free(store->folder);
 	free(store);
-}
-
-struct session *session_retain(struct session *session)
-{
-	session->references++;
-	return session;
-}
-
-void session_release(struct session *session)
-{
-	if (!session || --session->references > 0)
-		return;
-	pthread_mutex_destroy(&session->sweep_lock);
-	pool_done(&session->pool);
-	free(session);
-}
-
-static struct session *find_by_name(const struct store *store, struct bytes name)
-{
-	for (size_t i = 0; i < store->n_sessions; i++) {
-		struct bytes other = text_bytes(store->sessions[i]->record.name);
-		if (bytes_size(other) == bytes_size(name) &&
-		    memcmp(other.at, name.at, bytes_size(name)) == 0)
-			return store->sessions[i];
-	}
-	return NULL;
-}
-
-static void unlist(struct session *session)
-{
-	struct store *store = session->store;
-	pthread_mutex_lock(&store->lock);
-	size_t kept = 0;
-	for (size_t i = 0; i < store->n_sessions; i++)
-		if (store->sessions[i] != session)
-			store->sessions[kept++] = store->sessions[i];
-	bool was_listed = kept < store->n_sessions;
-	store->n_sessions = kept;
-	pthread_mutex_unlock(&store->lock);
-	if (was_listed)
-		session->references--;
-}
-
-/* Among the sessions called NAME-NUMBER, and at least 1. */
-static uint64_t highest_number(const struct store *store, const struct text *name)
-{
-	uint64_t highest = 1;
-	for (size_t i = 0; i < store->n_sessions; i++) {
-		struct bytes rest = text_bytes(store->sessions[i]->record.name);
-		struct bytes start;
-		uint64_t number;
-		/* The dash reads as a minus sign. */
-		if (bytes_take(&rest, name->size, &start) &&
-		    memcmp(start.at, name->data, name->size) == 0 && bytes_start_with(rest, "-") &&
-		    bytes_size(rest) <= 18 && bytes_parse_integer(rest, &number))
-			highest = MAX(highest, 0 - number);
-	}
-	return highest;
-}
-
-struct session *store_create_session(struct store *store, const struct session_record *record,
-                                     bool may_rename, struct error *error)
-{
-	struct buffer name = { 0 };
-	struct session *session = NULL;
-	buffer_printf(&name, "%.*s", TEXT_PRINTF(record->name));
-	pthread_mutex_lock(&store->lock);
-	if (may_rename && find_by_name(store, buffer_bytes(&name)))
-		buffer_printf(&name, "-%" PRIu64, highest_number(store, record->name) + 1);
-	if (!find_by_name(store, buffer_bytes(&name))) {
-		session = session_retain(add_session(store, store->last_id + 1));
-		session->record = (struct session_record){
-			.name = pool_add(&session->pool, buffer_bytes(&name)),
-			.started = unix_time_ns(),
-			.cpus_reported_until = NULL_INT,
-			.source_key = record->source_key,
-			.trace_index = record->trace_index,
-			.origin = pool_add_text(&session->pool, record->origin),
-			.labels = pool_add_text(&session->pool, record->labels)
-		};
-	}
-	pthread_mutex_unlock(&store->lock);
-	buffer_done(&name);
-	if (!session)
-		error_set(error, -EEXIST,
-		          "there is a session named '%.*s' already; choose another name, or remove "
-		          "it with `rm`",
-		          TEXT_PRINTF(record->name));
-	return session;
-}
-
-static struct session *find_default(const struct store *store, struct error *error)
-{
-	struct session *live = NULL;
-	for (size_t i = 0; i < store->n_sessions; i++) {
-		if (store->sessions[i]->record.state != SESSION_LIVE)
-			continue;
-		if (live) {
-			error_set(error, -EINVAL,
-			          "several sessions are live; choose one with --session");
-			return NULL;
-		}
-		live = store->sessions[i];
-	}
-	if (store->n_sessions == 0) {
-		error_set(error, -ENOENT,
-		          "the store has no sessions yet; add one with `gtracectl ingest FILE`");
-		return NULL;
-	}
-	return live ? live : store->sessions[store->n_sessions - 1];
-}
-
-struct session *store_find_session(struct store *store, const struct bytes *name,
-                                   struct error *error)
-{
-	pthread_mutex_lock(&store->lock);
-	struct session *session = name ? find_by_name(store, *name) : find_default(store, error);
-	if (session)
-		session_retain(session);
-	pthread_mutex_unlock(&store->lock);
-	if (!session && name)
-		error_set(error, -ENOENT,
-		          "there is no session named '%.*s'; `gtracectl sessions` lists them",
-		          (int)bytes_size(*name), name->at);
-	return session;
-}
-
-struct session **store_list_sessions(struct store *store, size_t *count)
-{
-	pthread_mutex_lock(&store->lock);
-	struct session **sessions = xcalloc(store->n_sessions, sizeof(*sessions));
-	for (*count = 0; *count < store->n_sessions; ++*count)
-		sessions[*count] = session_retain(store->sessions[*count]);
-	pthread_mutex_unlock(&store->lock);
-	return sessions;
-}
-
-size_t store_count_sessions(struct store *store)
-{
-	pthread_mutex_lock(&store->lock);
-	size_t count = store->n_sessions;
-	pthread_mutex_unlock(&store->lock);
-	return count;
-}
-
-const char *session_state_name(enum session_state state)
-{
-	static const char *const names[] = { "live", "complete", "interrupted", "failed",
-		                             "removing" };
-	return names[state];
-}
-
-struct session_record session_describe(struct session *session)
-{
-	pthread_mutex_lock(&session->store->lock);
-	struct session_record record = session->record;
-	pthread_mutex_unlock(&session->store->lock);
-	return record;
-}
-
-void session_set_state(struct channel *channel, enum session_state state)
-{
-	struct session *session = channel->session;
-	pthread_mutex_lock(&session->store->lock);
-	session->record.state = state;
-	pthread_mutex_unlock(&session->store->lock);
-	channel_write_edits(channel, &(struct buffer){ 0 });
-}
-
-int session_reopen(struct channel *channel, struct error *error)
-{
-	static const enum record_type lane_records[] = { RECORD_LANE, RECORD_RUN, RECORD_BLOCK };
-	struct session *session = channel->session;
-	struct buffer edits = { 0 };
-	struct txn txn;
-	pthread_mutex_lock(&session->sweep_lock);
-	channel_sync(&session->sweeps, &(struct error){ 0 });
-	session->is_settled = false;
-	session->times_reopened++;
-	txn_begin(&txn, session->store->environment, false, error);
-	for (size_t i = 0; i < ARRAY_SIZE(lane_records); i++) {
-		struct key prefix = lane_key(session->id, lane_records[i],
-		                             lane_id(FACT_LOSS, 0, LOSSES_AT_END));
-		for (struct record record = { 0 }; txn_next(&txn, prefix, &record);)
-			edits_delete(&edits, key_bytes(&record.key));
-	}
-	txn_abort(&txn);
-	if (edits.size) {
-		struct key swept = record_key(session->id, RECORD_SWEPT);
-		edits_delete(&edits, key_bytes(&swept));
-	}
-	if (session->is_removed)
-		error_set(error, -ECANCELED, "the session has been removed");
-	else
-		session_set_state(channel, SESSION_LIVE);
-	channel_write_edits(channel, &edits);
-	int r = channel_sync(channel, error);
-	pthread_mutex_unlock(&session->sweep_lock);
-	return r < 0 ? r : error->code;
-}
-
-int session_remove(struct session *session, struct error *error)
-{
-	session->is_removed = true;
-	pthread_mutex_lock(&session->sweep_lock);
-	channel_sync(&session->sweeps, &(struct error){ 0 });
-	struct channel channel = { .session = session };
-	int r;
-	session_set_state(&channel, SESSION_REMOVING);
-	do {
-		channel_erase_some(&channel);
-		r = channel_sync(&channel, error);
-	} while (r == 0 && !session->is_erased);
-	pthread_mutex_unlock(&session->sweep_lock);
-	if (r == 0)
-		unlist(session);
-	return r;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pipeline/views/losses.h"
 #include "sinks/store/sweeper.h"
 
 void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT],
@@ -15,7 +16,7 @@ void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUN
 	}
 }
 
-struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT])
+struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT], int64_t horizon)
 {
 	struct trace_bounds_row bounds = { INT64_MAX, -1 };
 	for (size_t view = 0; view < VIEW_COUNT; view++) {
@@ -24,6 +25,8 @@ struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT])
 	}
 	if (bounds.end_ts < 0)
 		return (struct trace_bounds_row){ 0, 0 };
+	bounds.start_ts = MAX(bounds.start_ts, horizon);
+	bounds.end_ts = MAX(bounds.end_ts, horizon);
 	if (bounds.start_ts == bounds.end_ts)
 		bounds.end_ts = saturating_add(bounds.end_ts, 1);
 	return bounds;
@@ -77,11 +80,16 @@ struct session_summary session_summarize(struct session *session)
 	}
 	txn_begin(&txn, session->store->environment, false, &error);
 	load_totals(&txn, session->id, n_segments, totals);
+	struct trace_bounds_row bounds = bounds_of(totals, load_horizon(&txn, session->id).ts);
+	struct lane_span too_late = { 0 };
+	txn_get_copy(&txn, lane_key(session->id, RECORD_LANE, LANE_OF_TOO_LATE), &too_late,
+	             sizeof(too_late));
 	txn_abort(&txn);
-	struct trace_bounds_row bounds = bounds_of(totals);
-	struct session_summary summary = { bounds.end_ts > 0 ? bounds.end_ts - bounds.start_ts
-		                                             : NULL_INT,
-		                           session_describe(session).losses };
+	struct session_summary summary = {
+		.duration = bounds.end_ts > 0 ? bounds.end_ts - bounds.start_ts : NULL_INT,
+		.expired_ns = bounds.start_ts - bounds_of(totals, 0).start_ts,
+		.losses = session_describe(session).losses + too_late.count
+	};
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		if (view != VIEW_LOSSES)
 			summary.losses += totals[view].rows[TABLE_LOSS];

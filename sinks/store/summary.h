@@ -6,11 +6,12 @@
 
 void load_totals(struct txn *txn, uint32_t session, int64_t n_segments[VIEW_COUNT],
                  struct totals totals[VIEW_COUNT]);
-struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT]);
+struct trace_bounds_row bounds_of(const struct totals totals[VIEW_COUNT], int64_t horizon);
 struct page *make_stats_page(struct snapshot *snapshot, const int64_t n_segments[VIEW_COUNT]);
 
 struct session_summary {
-	int64_t duration; /* NULL if it has no rows */
+	int64_t duration;   /* of what is held; NULL if it has no rows */
+	int64_t expired_ns; /* before that */
 	int64_t losses;
 };
 

@@ -106,7 +106,8 @@ static int64_t plan(struct sweep *sweep)
 		sweep->views[id].has_work =
 			from != NOTHING_NEW || sweep->swept_until < sweep->until;
 		struct segment last;
-		while (sweep->views[id].has_work && kept > 0 &&
+		while (sweep->views[id].has_work &&
+		       kept > sweep->snapshot->horizon.first_segments[id] &&
 		       load_segment(txn, sweep->session->id, (enum view_id)id, kept - 1, &last) &&
 		       (!last.is_full || last.last.ts >= from)) {
 			wasted += last.is_full ? last.n_facts : 0;
@@ -203,10 +204,12 @@ static void sweep_view(struct sweep *sweep, enum view_id id)
 		run_segment(&stored, &merge, length, &segment);
 		has_more = segment.n_facts == length;
 		/* Ending one early, where no late facts are expected, saves sweeping it twice. */
-		segment.is_full = has_more || (sweep->until != THE_END &&
-		                               segment.n_facts >= view->segment_facts);
+		segment.is_full =
+			has_more || (sweep->until != THE_END &&
+		                     (segment.n_facts >= view->segment_facts ||
+		                      (segment.n_facts > 0 && needs_to_spill(&stored.fold))));
 		/* The first holds the entities that exist before any fact. */
-		if (segment.n_facts > 0 || index == 0)
+		if (segment.n_facts > 0 || index == sweep->snapshot->horizon.first_segments[id])
 			sweep->must_commit |=
 				write_segment(&stored, index, &segment, &sweep->edits) &&
 				id == VIEW_SCHED;
@@ -245,26 +248,33 @@ static bool begin(struct sweep *sweep, struct error *error)
 	return may_go_on(sweep);
 }
 
-int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
-                        const atomic_bool *cancelled, struct error *error)
+int sweep_until(struct session *session, int64_t until, struct snapshot *snapshot,
+                const atomic_bool *cancelled, struct error *error)
 {
 	struct sweep sweep = {
-		.session = session, .snapshot = snapshot, .cancelled = cancelled, .until = THE_END
+		.session = session, .snapshot = snapshot, .cancelled = cancelled, .until = until
 	};
-	if (session->is_settled) {
-		snapshot_open(snapshot, session->store->environment, session->id, error);
-		may_go_on(&sweep);
-		return error->code;
-	}
-	pthread_mutex_lock(&session->sweep_lock);
-	bool has_ended = session_describe(session).state != SESSION_LIVE;
 	if (begin(&sweep, error))
 		plan(&sweep);
 	if (has_work(&sweep) && error->code == 0) {
 		run(&sweep);
 		commit_and_refresh(&sweep);
 	}
-	if (has_ended && error->code == 0)
+	return error->code;
+}
+
+int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
+                        const atomic_bool *cancelled, struct error *error)
+{
+	if (session->is_settled) {
+		snapshot_open(snapshot, session->store->environment, session->id, error);
+		may_go_on(&(struct sweep){
+			.session = session, .snapshot = snapshot, .cancelled = cancelled });
+		return error->code;
+	}
+	pthread_mutex_lock(&session->sweep_lock);
+	bool has_ended = session_describe(session).state != SESSION_LIVE;
+	if (sweep_until(session, THE_END, snapshot, cancelled, error) == 0 && has_ended)
 		session->is_settled = true;
 	pthread_mutex_unlock(&session->sweep_lock);
 	return error->code;
@@ -322,7 +332,8 @@ void *sweep_in_background(void *argument)
 		int64_t settled_ts = session->sweep_until;
 		session->sweep_until = 0;
 		idle_turns = settled_ts ? 0 : idle_turns + 1;
-		if (!settled_ts)
+		/* What room is left is for queries. */
+		if (!settled_ts || store->shortage != SHORT_OF_NOTHING)
 			continue;
 		session_retain(session);
 

@@ -10,6 +10,10 @@
 int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
                         const atomic_bool *cancelled, struct error *error);
 
+/* Likewise, for the facts up to `until`. Needs the session's sweep lock. */
+int sweep_until(struct session *session, int64_t until, struct snapshot *snapshot,
+                const atomic_bool *cancelled, struct error *error);
+
 /* The sweeper thread, whose argument is the store. It trails the sources, so that a query finds
  * little left to do. */
 void *sweep_in_background(void *argument);

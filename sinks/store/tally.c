@@ -11,23 +11,11 @@ struct page_read {
 };
 MAP_SHAPE(page_read, 2);
 
-/* Folds on through the segment's facts before `limit`. What that yields replaces what came before.
- */
+/* What this yields replaces what came before. */
 static void fold_until(struct stored_fold *stored, struct position last, int64_t limit)
 {
-	const struct view *view = views[stored->fold.view];
-	struct merge merge;
 	fold_next_segment(&stored->fold);
-	if (limit <= stored->after.ts || stored->snapshot->error->code < 0)
-		return;
-	merge_open(&merge, stored->snapshot,
-	           &(struct merge_request){
-			   .kinds = view->kinds,
-			   .mentioning_kinds = view->mentioning_kinds,
-			   .after = stored->after,
-			   .until = limit > last.ts ? last : POSITION_AT_END_OF(limit - 1) });
-	run_segment(stored, &merge, INT64_MAX, &(struct segment){ 0 });
-	merge_close(&merge);
+	fold_on(stored, last, limit);
 }
 
 static void fold_again(struct snapshot *snapshot, const struct tally_request *request,
@@ -69,18 +57,18 @@ static void read_stored(struct snapshot *snapshot, const struct tally_request *r
 
 void reader_tally(struct reader *reader, const struct tally_request *request)
 {
-	if (request->since >= request->limit)
+	/* The first segment's stored tallies include facts that have expired. */
+	int64_t since = MAX(request->since, reader_horizon(reader));
+	if (since >= request->limit)
 		return;
 	struct buffer tallies[MAX_TALLIES] = { 0 };
-	struct page_range range =
-		reader_segments(reader, request->view, request->since, request->limit - 1);
+	struct page_range range = reader_segments(reader, request->view, since, request->limit - 1);
 	for (int64_t index = range.first; index < range.end; index++) {
 		struct segment segment = *reader_segment(reader, request->view, index);
 		struct snapshot *snapshot = reader_snapshot(reader);
 		if (!snapshot)
 			break;
-		if (request->focus || segment.first_ts < request->since ||
-		    segment.last.ts >= request->limit)
+		if (request->focus || segment.first_ts < since || segment.last.ts >= request->limit)
 			fold_again(snapshot, request, index, &segment);
 		else
 			read_stored(snapshot, request, index, tallies);
@@ -113,59 +101,20 @@ void moment_close(struct moment *moment)
 	map_done(&moment->pages_read);
 }
 
-static bool is_same_entry(const struct key *a, const struct key *b)
-{
-	return a->size == b->size && memcmp(a->data, b->data, a->size - 4) == 0;
-}
-
-void moment_visit(struct moment *moment, size_t index,
+void moment_visit(struct moment *moment, size_t ledger,
                   void (*visit)(void *context, const void *entry), void *context)
 {
-	struct fold *fold = &moment->stored.fold;
-	const struct ledger *ledger = &fold->ledgers[index];
-	const void *entry;
-	MAP_FOREACH(entry, &ledger->entries)
-		visit(context, entry);
-
-	struct snapshot *snapshot = moment->stored.snapshot;
-	struct key prefix =
-		key_with(view_key(snapshot->session, RECORD_SPILLED, fold->view), index, 1);
-	struct pool pool = { 0 };
-	struct record record = { 0 };
-	/* An entry's versions come oldest first. */
-	for (bool has_more =
-	             ledger->spilled_in >= 0 && txn_next(&snapshot->derived, prefix, &record);
-	     has_more;) {
-		struct key first = record.key;
-		struct bytes version = bytes_of("", 0);
-		do {
-			if (key_field(&record.key, 0, 4) <= ledger->spilled_in)
-				version = record.value;
-			has_more = txn_next(&snapshot->derived, prefix, &record);
-		} while (has_more && is_same_entry(&first, &record.key));
-		union cell row[SHAPE_MAX_COLUMNS];
-		if (bytes_size(version) == 0)
-			continue;
-		if (!row_unpack(ledger->entries.shape, version, row, &pool))
-			txn_damaged(&snapshot->derived, "a ledger");
-		else if (!map_find(&ledger->entries, &row->integer) &&
-		         !map_find(&ledger->removed, &row->integer))
-			visit(context, row);
-		if (pool_size(&pool) > MIB) {
-			pool_done(&pool);
-			has_more &= reader_snapshot(moment->reader) != NULL;
-		}
-	}
-	pool_done(&pool);
+	visit_ledger(&moment->stored, ledger, visit, context, reader_cancelled(moment->reader));
 }
 
 static void note_patches(struct moment *moment, enum table_id table, const struct buffer *patches)
 {
 	int64_t rows_by_then = moment->stored.fold.first_rows[table];
 	TALLY_FOREACH(patch, patch, patches)
-	if (patch->row < rows_by_then)
-		map_put(&moment->amendments,
-		        &(struct amendment){ table, patch->row, patch->column, patch->value });
+		if (patch->row < rows_by_then)
+			map_put(&moment->amendments,
+			        &(struct amendment){ table, patch->row, patch->column,
+			                             patch->value });
 }
 
 static void move_on(struct moment *moment)

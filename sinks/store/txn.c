@@ -1,75 +1,23 @@
 #include "sinks/store/txn.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <lmdb.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "pipeline/base/hash.h"
+#include "pipeline/base/time.h"
 
-#define MAX_READERS 2048
-#define MAX_MAP_SIZE ((size_t)16 << 40)
 #define CHECKSUM_SIZE sizeof(uint32_t)
 
-static int fail(struct error *error, int rc, const char *action)
+static int fail(struct txn *txn, int rc, const char *action)
 {
-	int code = rc == MDB_MAP_FULL ? -ENOSPC : rc < 0 ? -EIO : -rc;
-	return error_set(error, code, "cannot %s the store: %s", action, mdb_strerror(rc));
-}
-
-/* The map costs only address space, so it is made once, as large as the file could ever be. */
-static int set_map_size(MDB_env *environment, const char *folder)
-{
-	struct statvfs disk;
-	if (statvfs(folder, &disk) < 0)
-		return errno;
-	size_t size = MIN((size_t)disk.f_blocks * disk.f_frsize, MAX_MAP_SIZE);
-	return mdb_env_set_mapsize(environment, roundup(MAX(size, 1024 * MIB), MIB));
-}
-
-struct MDB_env *environment_open(const char *folder, struct error *error)
-{
-	MDB_env *environment = NULL;
-	mdb_filehandle_t fd = -1;
-	int rc = mdb_env_create(&environment);
-	if (rc == 0)
-		rc = set_map_size(environment, folder);
-	if (rc == 0)
-		rc = mdb_env_set_maxreaders(environment, MAX_READERS);
-	if (rc == 0)
-		rc = mdb_env_open(environment, folder, MDB_NOTLS, 0600);
-	if (rc == 0)
-		rc = mdb_env_get_fd(environment, &fd);
-	if (rc == 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0)
-		return environment;
-	fail(error, rc ? rc : errno, "open");
-	environment_close(environment);
-	return NULL;
-}
-
-void environment_close(struct MDB_env *environment)
-{
-	if (environment)
-		mdb_env_close(environment);
-}
-
-int64_t environment_size(struct MDB_env *environment)
-{
-	mdb_filehandle_t fd;
-	struct stat file;
-	return mdb_env_get_fd(environment, &fd) == 0 && fstat(fd, &file) == 0 ? file.st_size : 0;
-}
-
-int environment_copy(struct MDB_env *environment, int fd, struct error *error)
-{
-	int rc = mdb_env_copyfd2(environment, fd, MDB_CP_COMPACT);
-	return rc == 0 ? 0 : fail(error, rc, "copy");
+	return environment_fail(txn->environment, rc, action, txn->error);
 }
 
 int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct error *error)
 {
-	*txn = (struct txn){ .error = error };
+	*txn = (struct txn){ .error = error,
+		             .environment = environment,
+		             .begun_at = writes ? INT64_MAX : monotonic_ns() };
 	MDB_dbi database;
 	int rc = mdb_txn_begin(environment, NULL, writes ? 0 : MDB_RDONLY, &txn->txn);
 	if (rc == 0)
@@ -79,7 +27,7 @@ int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct 
 	if (rc == 0)
 		return 0;
 	txn_abort(txn);
-	return fail(error, rc, writes ? "write to" : "read");
+	return fail(txn, rc, writes ? "write to" : "read");
 }
 
 void txn_abort(struct txn *txn)
@@ -100,7 +48,7 @@ int txn_commit(struct txn *txn)
 		int rc = mdb_txn_commit(txn->txn);
 		txn->txn = NULL;
 		if (rc != 0)
-			fail(txn->error, rc, "write to");
+			fail(txn, rc, "write to");
 	}
 	txn_abort(txn);
 	return txn->error->code;
@@ -112,16 +60,26 @@ bool txn_damaged(struct txn *txn, const char *what)
 	return false;
 }
 
-static bool is_usable(const struct txn *txn)
+bool txn_is_evicted(struct txn *txn)
 {
-	return txn->txn && txn->error->code == 0;
+	if (likely(!txn->txn || !environment_has_evicted(txn->environment, txn->begun_at)))
+		return false;
+	error_set(txn->error, -ETIMEDOUT,
+	          "stopped, because the store is full and could not reuse its space while this was "
+	          "reading; ask for a shorter window");
+	return true;
+}
+
+static bool is_usable(struct txn *txn)
+{
+	return txn->txn && txn->error->code == 0 && !txn_is_evicted(txn);
 }
 
 static bool move(struct txn *txn, MDB_val *key, MDB_val *value, MDB_cursor_op operation)
 {
 	int rc = is_usable(txn) ? mdb_cursor_get(txn->cursor, key, value, operation) : MDB_NOTFOUND;
 	if (rc != 0 && rc != MDB_NOTFOUND)
-		fail(txn->error, rc, "read");
+		fail(txn, rc, "read");
 	return rc == 0;
 }
 
@@ -135,10 +93,15 @@ static uint32_t checksum(struct bytes value)
 	return (uint32_t)hash_bytes(value);
 }
 
+static struct bytes without_checksum(MDB_val stored)
+{
+	return bytes_of(stored.mv_data, stored.mv_size - MIN(stored.mv_size, CHECKSUM_SIZE));
+}
+
 static bool take_value(MDB_val stored, struct bytes *value)
 {
 	uint32_t expected;
-	*value = bytes_of(stored.mv_data, stored.mv_size - MIN(stored.mv_size, CHECKSUM_SIZE));
+	*value = without_checksum(stored);
 	if (stored.mv_size < CHECKSUM_SIZE)
 		return false;
 	memcpy(&expected, value->end, CHECKSUM_SIZE);
@@ -212,15 +175,29 @@ bool txn_next(struct txn *txn, struct key prefix, struct record *record)
 	                record);
 }
 
-bool txn_next_checked(struct txn *txn, struct key prefix, struct record *record, bool *is_intact)
+static bool step(struct txn *txn, struct key prefix, struct record *record, MDB_val *value)
 {
 	struct key from = record->key.size || !prefix.size ? key_with(record->key, 0, 1) : prefix;
 	MDB_val key = val_of(&from);
+	return move(txn, &key, value, MDB_SET_RANGE) && has_prefix(key, &prefix, prefix.size) &&
+	       take_key(txn, key, record);
+}
+
+bool txn_next_checked(struct txn *txn, struct key prefix, struct record *record, bool *is_intact)
+{
 	MDB_val value;
-	if (!move(txn, &key, &value, MDB_SET_RANGE) || !has_prefix(key, &prefix, prefix.size) ||
-	    !take_key(txn, key, record))
+	if (!step(txn, prefix, record, &value))
 		return false;
 	*is_intact = take_value(value, &record->value);
+	return true;
+}
+
+bool txn_next_unchecked(struct txn *txn, struct key prefix, struct record *record)
+{
+	MDB_val value;
+	if (!step(txn, prefix, record, &value))
+		return false;
+	record->value = without_checksum(value);
 	return true;
 }
 
@@ -229,7 +206,7 @@ static void delete_here(struct txn *txn, MDB_val key, MDB_val value)
 	txn->growth -= (int64_t)(key.mv_size + value.mv_size);
 	int rc = mdb_cursor_del(txn->cursor, 0);
 	if (rc != 0)
-		fail(txn->error, rc, "write to");
+		fail(txn, rc, "write to");
 }
 
 void txn_delete(struct txn *txn, struct key key)
@@ -240,18 +217,18 @@ void txn_delete(struct txn *txn, struct key key)
 		delete_here(txn, wanted, value);
 }
 
-size_t txn_delete_prefix(struct txn *txn, struct key prefix, size_t limit)
+bool txn_delete_some(struct txn *txn, struct key prefix)
 {
-	size_t count = 0;
-	for (; count < limit; count++) {
+	int64_t least_growth = txn->growth - (int64_t)MAX_DELETED_BYTES;
+	for (size_t count = 0; count < MAX_DELETED_RECORDS && txn->growth > least_growth; count++) {
 		MDB_val key = val_of(&prefix);
 		MDB_val value;
 		if (!move(txn, &key, &value, MDB_SET_RANGE) ||
 		    !has_prefix(key, &prefix, prefix.size))
-			break;
+			return true;
 		delete_here(txn, key, value);
 	}
-	return count;
+	return false;
 }
 
 void txn_put(struct txn *txn, struct key key, struct bytes value)
@@ -266,11 +243,12 @@ void txn_put(struct txn *txn, struct key key, struct bytes value)
 	stored = (MDB_val){ size + CHECKSUM_SIZE, NULL };
 	int rc = mdb_cursor_put(txn->cursor, &wanted, &stored, MDB_RESERVE);
 	if (rc != 0) {
-		fail(txn->error, rc, "write to");
+		fail(txn, rc, "write to");
 		return;
 	}
 	uint32_t sum = checksum(value);
 	memcpy(mempcpy(stored.mv_data, value.at, size), &sum, CHECKSUM_SIZE);
 	txn->growth += (int64_t)(key.size + stored.mv_size);
-	txn->written += key.size + stored.mv_size;
+	/* A large value takes whole pages, and a small one may split a page. */
+	txn->written += key.size + stored.mv_size + 2 * KIB;
 }

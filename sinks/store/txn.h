@@ -1,30 +1,31 @@
 /* An LMDB transaction. It keeps its first failure, after which lookups find nothing and writes do
- * nothing, so callers check once at the end. No LMDB type or code gets past this file. */
+ * nothing, so callers check once at the end. */
 #pragma once
 
-#include "pipeline/base/error.h"
+#include "sinks/store/environment.h"
 #include "sinks/store/keys.h"
 
 struct txn {
 	struct MDB_txn *txn; /* NULL unless begun */
 	struct MDB_cursor *cursor;
 	struct error *error;
-	size_t written; /* roughly, the bytes that it holds in memory */
-	int64_t growth; /* bytes put less bytes deleted */
+	struct MDB_env *environment;
+	int64_t begun_at; /* monotonic; INT64_MAX if it writes */
+	size_t written;   /* roughly, the bytes that it holds in memory */
+	int64_t growth;   /* bytes put less bytes deleted */
 };
 
-struct MDB_env *environment_open(const char *folder, struct error *error);
-void environment_close(struct MDB_env *environment);
-/* The size of the data file. */
-int64_t environment_size(struct MDB_env *environment);
-/* Writes a compacted copy of the last commit, as a data file. It is one long reader. */
-int environment_copy(struct MDB_env *environment, int fd, struct error *error);
+/* A commit lists the pages that it frees in one value, which must find room in a full store. */
+#define MAX_DELETED_BYTES (32 * MIB)
+#define MAX_DELETED_RECORDS 4096
 
 /* Only the writer's thread may begin one that writes. */
 int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct error *error);
 int txn_commit(struct txn *txn);
 /* Does nothing unless it is under way. */
 void txn_abort(struct txn *txn);
+/* Fails a read that has kept the sources waiting too long. Each step checks this too. */
+bool txn_is_evicted(struct txn *txn);
 
 /* Values are borrowed until the transaction writes or ends. */
 struct record {
@@ -46,11 +47,13 @@ bool txn_next(struct txn *txn, struct key prefix, struct record *record);
 /* Likewise, but a record that fails its checksum is reported, with its key and what is stored,
  * and the transaction goes on. The prefix may be empty. */
 bool txn_next_checked(struct txn *txn, struct key prefix, struct record *record, bool *is_intact);
+/* Likewise, without reading the value to check it. */
+bool txn_next_unchecked(struct txn *txn, struct key prefix, struct record *record);
 
 void txn_put(struct txn *txn, struct key key, struct bytes value);
 void txn_delete(struct txn *txn, struct key key);
-/* Returns how many it deleted, at most `limit`. */
-size_t txn_delete_prefix(struct txn *txn, struct key prefix, size_t limit);
+/* As many with the prefix as one commit should. Returns whether that was all of them. */
+bool txn_delete_some(struct txn *txn, struct key prefix);
 
 /* Fails the transaction because a record is not as we wrote it. Returns false. */
 bool txn_damaged(struct txn *txn, const char *what);

@@ -1,226 +1,260 @@
 #include "sinks/store/writer.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 #include "pipeline/base/time.h"
-#include "sinks/store/lane_writer.h"
+#include "sinks/store/commit.h"
 #include "sinks/store/store.h"
 
 #define MAX_QUEUED (12 * MIB)
 /* LMDB holds a transaction's pages in memory. */
 #define MAX_UNCOMMITTED (8 * MIB)
-#define ERASED_PER_COMMIT 16384
-
-enum { EDIT_DELETE, EDIT_PUT };
-
-struct job {
-	STAILQ_ENTRY(job) link;
-	struct channel *channel;
-	size_t size;
-	struct batch *batch;
-	struct buffer edits; /* | EDIT_*, varint | key, sized | for a put, the value, sized | ... */
-	bool erases;
-};
-
-/* What the open transaction does for one channel, to take effect once it commits. */
-struct outcome {
-	struct channel *channel;
-	int64_t growth;
-	bool drained;
-	struct progress progress;
-	bool erased;
-};
+#define MAX_KEPT (24 * MIB)
+#define LEAST_WORTH_RESUMING ((int64_t)(256 * KIB))
+#define LOOK_INTERVAL_NS (50 * NS_PER_MS)
+#define RETRY_INTERVAL_NS NS_PER_SECOND
 
 struct writer {
 	struct store *store;
 	pthread_t thread;
+	atomic_llong busy_since; /* or 0 */
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_work, has_room, has_committed;
-	STAILQ_HEAD(, job) queue;
-	size_t queued;
-	uint64_t n_submitted, n_committed, commit_wanted; /* jobs are numbered from 1 */
+	struct job_list queue;
+	struct job_list waiting;             /* for room */
+	size_t queued, n_waiting_bytes;      /* in bytes: of both lists, and of the second */
+	uint64_t n_submitted, commit_wanted; /* jobs are numbered from 1 */
 	bool is_stopping;
 
-	atomic_llong busy_since; /* or 0 */
-
 	/* The thread's own. */
-	uint64_t n_applied;
-	struct txn txn;
-	struct error error;
-	struct outcome *outcomes;
-	size_t n_outcomes;
-	struct lane_writer lanes;
+	struct commit commit;
+	struct room room;
+	/* Unless the commit is sure to find room, its jobs are kept, to be done again. */
+	struct job_list kept;
+	size_t n_kept_bytes;
+	enum claim weakest_claim; /* among them */
+	bool must_commit;
+	struct pause {
+		bool is_on;
+		int64_t needed;       /* the room that the sources wait for */
+		int64_t needed_first; /* likewise until retry_at, if that much was not enough */
+		int64_t retry_at, look_at;
+	} pause;
 };
 
-void edits_put(struct buffer *edits, struct key key, struct bytes value)
+static void free_job(struct job *job)
 {
-	buffer_put_varint(edits, EDIT_PUT);
-	buffer_put_sized(edits, key_bytes(&key));
-	buffer_put_sized(edits, value);
+	batch_free(job->batch);
+	buffer_done(&job->edits);
+	free(job);
 }
 
-void edits_delete(struct buffer *edits, struct bytes key)
+static enum claim claim_of(const struct channel *channel)
 {
-	buffer_put_varint(edits, EDIT_DELETE);
-	buffer_put_sized(edits, key);
+	bool must_end = channel->claim == CLAIM_SOURCE &&
+	                (*channel->must_end[0] || *channel->must_end[1] ||
+	                 channel->session->is_stopping || channel->session->is_removed);
+	return must_end ? CLAIM_LAST_WORDS : channel->claim;
 }
 
-static void apply_edits(struct txn *txn, struct bytes edits)
+/* The functions from here to run() are called, and return, with the lock held. */
+
+/* Puts what was kept and what waits back at the head of the queue. */
+static void requeue(struct writer *writer)
 {
-	uint64_t type;
-	struct bytes bytes;
-	struct key key;
-	while (bytes_take_varint(&edits, &type) && bytes_take_sized(&edits, &bytes)) {
-		key.size = MIN(bytes_size(bytes), sizeof(key.data));
-		memcpy(key.data, bytes.at, key.size);
-		if (type == EDIT_DELETE)
-			txn_delete(txn, key);
-		else if (bytes_take_sized(&edits, &bytes))
-			txn_put(txn, key, bytes);
+	const struct job *job;
+	STAILQ_FOREACH(job, &writer->waiting, link)
+	job->channel->n_waiting--;
+	writer->queued += writer->n_kept_bytes;
+	writer->n_kept_bytes = writer->n_waiting_bytes = 0;
+	STAILQ_CONCAT(&writer->kept, &writer->waiting);
+	STAILQ_CONCAT(&writer->kept, &writer->queue);
+	STAILQ_CONCAT(&writer->queue, &writer->kept);
+	writer->commit_wanted = writer->n_submitted;
+}
+
+/* After a commit found no room. Returns false if its jobs have to fail. */
+static bool try_again(struct writer *writer, int64_t size)
+{
+	struct job *job = STAILQ_FIRST(&writer->kept);
+	if (writer->weakest_claim == CLAIM_SOURCE) {
+		/* Free pages can be too scattered for a block, and a disk can break its promise. */
+		int64_t room = room_for(&writer->room, CLAIM_SOURCE);
+		int64_t needed = MAX(size, LEAST_WORTH_RESUMING);
+		writer->pause =
+			(struct pause){ .is_on = true,
+			                .needed = needed,
+			                .needed_first = room < size ? needed : room + needed,
+			                .retry_at = monotonic_ns() + RETRY_INTERVAL_NS };
+	} else if (job && STAILQ_NEXT(job, link)) {
+		STAILQ_FOREACH(job, &writer->kept, link)
+		job->goes_alone = true;
+	} else {
+		return false;
 	}
-}
-
-static struct outcome *outcome_for(struct writer *writer, struct channel *channel)
-{
-	for (size_t i = 0; i < writer->n_outcomes; i++)
-		if (writer->outcomes[i].channel == channel)
-			return &writer->outcomes[i];
-	struct outcome *outcome = ARRAY_PUSH(writer->outcomes, writer->n_outcomes);
-	outcome->channel = channel;
-	return outcome;
-}
-
-static void apply(struct writer *writer, const struct job *job)
-{
-	struct txn *txn = &writer->txn;
-	if (writer->n_outcomes == 0)
-		txn_begin(txn, writer->store->environment, true, &writer->error);
-	struct outcome *outcome = outcome_for(writer, job->channel);
-	uint32_t session = job->channel->session->id;
-	int64_t before = txn->growth;
-	if (job->batch)
-		write_batch(&writer->lanes, txn, session, job->batch);
-	if (job->batch && job->batch->drains) {
-		outcome->drained = true;
-		outcome->progress = job->batch->progress;
-	}
-	apply_edits(txn, buffer_bytes(&job->edits));
-	if (job->erases)
-		outcome->erased = txn_delete_prefix(txn, session_prefix(session),
-		                                    ERASED_PER_COMMIT) < ERASED_PER_COMMIT;
-	outcome->growth += txn->growth - before;
-}
-
-/* Adds in all that the transaction does for the session. */
-static void update_record(const struct writer *writer, const struct session *session,
-                          struct session_record *record)
-{
-	for (const struct outcome *outcome = writer->outcomes;
-	     outcome < writer->outcomes + writer->n_outcomes; outcome++) {
-		if (outcome->channel->session != session)
-			continue;
-		record->stored_bytes += outcome->growth;
-		if (outcome->drained) {
-			record->packets = outcome->progress.packets;
-			record->input_bytes = outcome->progress.input_bytes;
-			record->losses = outcome->progress.losses;
-			record->source_offset = outcome->progress.source_offset;
-			record->source_fingerprint = outcome->progress.source_fingerprint;
-			record->cpus_reported_until = outcome->progress.cpus_reported_until;
-		}
-	}
-}
-
-static bool is_first_of_its_session(const struct writer *writer, size_t index)
-{
-	for (size_t i = 0; i < index; i++)
-		if (writer->outcomes[i].channel->session ==
-		    writer->outcomes[index].channel->session)
-			return false;
+	requeue(writer);
 	return true;
 }
 
-static void write_catalog(struct writer *writer)
+static void settle(struct writer *writer)
 {
-	struct buffer packed = { 0 };
-	for (size_t i = 0; i < writer->n_outcomes; i++) {
-		struct session *session = writer->outcomes[i].channel->session;
-		struct key key = key_with(record_key(CATALOG, RECORD_SESSION), session->id, 4);
-		/* A source may have its last word on a session that has just been removed. */
-		if (writer->outcomes[i].erased || session->is_erased) {
-			txn_delete(&writer->txn, key);
-		} else if (session->id != CATALOG && is_first_of_its_session(writer, i)) {
-			struct session_record record = session_describe(session);
-			update_record(writer, session, &record);
-			packed.size = 0;
-			row_pack(&session_record_shape, &record, &packed);
-			txn_put(&writer->txn, key, buffer_bytes(&packed));
-		}
+	const struct commit *commit = &writer->commit;
+	for (size_t i = 0; i < commit->n_outcomes; i++) {
+		struct channel *channel = commit->outcomes[i].channel;
+		if (commit->error.code < 0)
+			channel->error = commit->error;
+		else if (channel->claim == CLAIM_SOURCE && !writer->pause.is_on)
+			store_set_shortage(writer->store, SHORT_OF_NOTHING);
+		channel->n_pending -= commit->outcomes[i].n_jobs;
 	}
-	buffer_done(&packed);
+	pthread_cond_broadcast(&writer->has_committed);
+	pthread_mutex_unlock(&writer->lock);
+	for (struct job *job; (job = STAILQ_FIRST(&writer->kept)); free_job(job))
+		STAILQ_REMOVE_HEAD(&writer->kept, link);
+	pthread_mutex_lock(&writer->lock);
+	writer->n_kept_bytes = 0;
 }
 
-static void publish(struct writer *writer)
-{
-	struct store *store = writer->store;
-	pthread_mutex_lock(&store->lock);
-	store->meters.commits++;
-	store->meters.commit_ns += monotonic_ns() - writer->busy_since;
-	for (size_t i = 0; i < writer->n_outcomes; i++) {
-		const struct outcome *outcome = &writer->outcomes[i];
-		struct session *session = outcome->channel->session;
-		if (is_first_of_its_session(writer, i))
-			update_record(writer, session, &session->record);
-		if (outcome->erased)
-			session->is_erased = true;
-		if (outcome->drained && outcome->progress.settled_ts > 0) {
-			session->sweep_until = outcome->progress.settled_ts;
-			pthread_cond_signal(&store->sweep_wanted);
-		}
-	}
-	pthread_mutex_unlock(&store->lock);
-}
-
-/* Called, and returns, with the lock held. */
 static void commit(struct writer *writer)
 {
+	struct commit *commit = &writer->commit;
+	writer->must_commit = false;
+	if (commit->n_outcomes == 0)
+		return;
 	pthread_mutex_unlock(&writer->lock);
 	writer->busy_since = monotonic_ns();
-	write_catalog(writer);
-	if (writer->n_outcomes > 0 && txn_commit(&writer->txn) == 0)
-		publish(writer);
+	int64_t size = (int64_t)commit->txn.written;
+	if (size > room_for(&writer->room, writer->weakest_claim))
+		error_set(&commit->error, -ENOSPC, "%s; make room with `gtracectl rm`",
+		          writer->room.fresh.is_capped ? "the store has reached --max-size"
+		                                       : "the store's disk is full");
+	int r = commit_finish(commit);
 	writer->busy_since = 0;
 	pthread_mutex_lock(&writer->lock);
-	for (size_t i = 0; writer->error.code < 0 && i < writer->n_outcomes; i++)
-		writer->outcomes[i].channel->error = writer->error;
-	writer->error.code = 0;
-	writer->n_outcomes = 0;
-	writer->txn.written = 0;
-	writer->n_committed = writer->n_applied;
-	pthread_cond_broadcast(&writer->has_committed);
+	if (r != -ENOSPC || !try_again(writer, size))
+		settle(writer);
+	commit_reset(commit);
+	writer->weakest_claim = CLAIM_UPKEEP;
+	room_forget(&writer->room);
 }
 
-/* Likewise. */
-static void run_job(struct writer *writer, struct job *job)
+static struct job *dequeue(struct writer *writer)
 {
+	struct job *job = STAILQ_FIRST(&writer->queue);
 	STAILQ_REMOVE_HEAD(&writer->queue, link);
-	bool is_dropped = job->channel->error.code < 0;
+	return job;
+}
+
+static void release_queue_space(struct writer *writer, size_t size)
+{
+	writer->queued -= size;
+	/* Waking a source for each job would trade the core back and forth. */
+	if (writer->queued - writer->n_waiting_bytes < MAX_QUEUED / 2)
+		pthread_cond_broadcast(&writer->has_room);
+}
+
+static void apply(struct writer *writer, struct job *job, enum claim claim, bool keeps)
+{
+	size_t size = job->size;
+	writer->must_commit = job->goes_alone;
 	pthread_mutex_unlock(&writer->lock);
 	writer->busy_since = monotonic_ns();
-	if (!is_dropped)
-		apply(writer, job);
+	commit_apply(&writer->commit, job);
+	size_t written = writer->commit.txn.written;
+	if (keeps) {
+		STAILQ_INSERT_TAIL(&writer->kept, job, link);
+		writer->n_kept_bytes += size;
+		writer->weakest_claim = MAX(writer->weakest_claim, claim);
+		writer->must_commit |=
+			writer->n_kept_bytes > MAX_KEPT ||
+			(int64_t)written > room_for(&writer->room, writer->weakest_claim) / 4;
+	} else {
+		free_job(job);
+	}
+	writer->must_commit |= written > MAX_UNCOMMITTED || writer->commit.error.code < 0;
 	writer->busy_since = 0;
-	batch_free(job->batch);
-	buffer_done(&job->edits);
 	pthread_mutex_lock(&writer->lock);
-	writer->n_applied++;
-	writer->queued -= job->size;
-	/* Waking a source for each job would trade the core back and forth. */
-	if (writer->queued < MAX_QUEUED / 2)
-		pthread_cond_broadcast(&writer->has_room);
-	free(job);
+	release_queue_space(writer, size);
+}
+
+static void run_next_job(struct writer *writer)
+{
+	struct job *job = STAILQ_FIRST(&writer->queue);
+	struct channel *channel = job->channel;
+	enum claim claim = claim_of(channel);
+	if (channel->n_waiting > 0 || (claim == CLAIM_SOURCE && writer->pause.is_on)) {
+		dequeue(writer);
+		STAILQ_INSERT_TAIL(&writer->waiting, job, link);
+		channel->n_waiting++;
+		writer->n_waiting_bytes += job->size;
+		release_queue_space(writer, 0);
+		return;
+	}
+	/* A source may have its last word on a session that is being removed. */
+	if (channel->error.code < 0 ||
+	    (claim == CLAIM_LAST_WORDS && channel->session->is_removed)) {
+		channel->n_pending--;
+		pthread_cond_broadcast(&writer->has_committed);
+		release_queue_space(writer, job->size);
+		free_job(dequeue(writer));
+		return;
+	}
+	pthread_mutex_unlock(&writer->lock);
+	size_t at_most = writer->commit.txn.written + job->size + MAX_UNCOMMITTED / 2;
+	bool was_keeping = !STAILQ_EMPTY(&writer->kept);
+	bool keeps = !room_is_plentiful(&writer->room, (int64_t)at_most) || was_keeping;
+	pthread_mutex_lock(&writer->lock);
+	if (writer->commit.n_outcomes > 0 && (keeps != was_keeping || job->goes_alone))
+		commit(writer);
+	else
+		apply(writer, dequeue(writer), claim, keeps);
+}
+
+/* What a commit frees cannot be used by the next, so that one may have to be made for its own sake.
+ */
+static void nudge(struct writer *writer)
+{
+	struct channel channel = { .session = &writer->store->catalog };
+	commit_apply(&writer->commit, &(struct job){ .channel = &channel });
+	commit_finish(&writer->commit);
+	commit_reset(&writer->commit);
+	room_forget(&writer->room);
+}
+
+static void look_for_room(struct writer *writer)
+{
+	struct pause *pause = &writer->pause;
+	struct room *room = &writer->room;
+	commit(writer);
+	pthread_mutex_unlock(&writer->lock);
+	int64_t now = monotonic_ns();
+	int64_t needed = now < pause->retry_at ? pause->needed_first : pause->needed;
+	room_forget(room);
+	enum shortage shortage = room_shortage(room, needed);
+	if (shortage == SHORT_FOR_READERS &&
+	    room_for(room, CLAIM_SOURCE) + room->free.after_a_commit >= needed) {
+		nudge(writer);
+		shortage = room_shortage(room, needed);
+	}
+	pause->is_on = shortage != SHORT_OF_NOTHING;
+	pause->look_at = now + LOOK_INTERVAL_NS;
+	/* A shortage is over only once a source has written, or none wants to. */
+	if (pause->is_on)
+		store_set_shortage(writer->store, shortage);
+	pthread_mutex_lock(&writer->lock);
+	requeue(writer);
+}
+
+static void wait_for_work(struct writer *writer)
+{
+	if (writer->pause.is_on) {
+		wait_until(&writer->has_work, &writer->lock, writer->pause.look_at);
+		return;
+	}
+	store_set_shortage(writer->store, SHORT_OF_NOTHING);
+	pthread_cond_wait(&writer->has_work, &writer->lock);
 }
 
 static void *run(void *argument)
@@ -231,19 +265,25 @@ static void *run(void *argument)
 	/* Each round ends at the job that was last when it began, so that no request waits on later
 	 * ones. */
 	for (uint64_t round_end = 0;;) {
-		if (round_end <= writer->n_committed && writer->commit_wanted > writer->n_committed)
+		if (!round_end) {
 			round_end = writer->commit_wanted;
-		bool is_due = round_end > writer->n_committed && writer->n_applied >= round_end;
-		if (is_due || writer->txn.written > MAX_UNCOMMITTED || writer->error.code < 0)
+			writer->commit_wanted = 0;
+		}
+		const struct job *next = STAILQ_FIRST(&writer->queue);
+		bool is_due = round_end && (!next || next->number > round_end);
+		if (is_due)
+			round_end = 0;
+		if (is_due || writer->must_commit)
 			commit(writer);
-		else if (!STAILQ_EMPTY(&writer->queue))
-			run_job(writer, STAILQ_FIRST(&writer->queue));
-		else if (!writer->is_stopping)
-			pthread_cond_wait(&writer->has_work, &writer->lock);
-		else
+		else if (writer->pause.is_on && monotonic_ns() >= writer->pause.look_at)
+			look_for_room(writer);
+		else if (next)
+			run_next_job(writer);
+		else if (writer->is_stopping)
 			break;
+		else
+			wait_for_work(writer);
 	}
-	commit(writer);
 	pthread_mutex_unlock(&writer->lock);
 	return NULL;
 }
@@ -251,8 +291,13 @@ static void *run(void *argument)
 struct writer *writer_start(struct store *store)
 {
 	struct writer *writer = xcalloc(1, sizeof(*writer));
-	writer->store = store;
+	writer->store = writer->commit.store = store;
+	writer->room = (struct room){ .environment = store->environment,
+		                      .max_size = store->limits.max_size };
+	room_forget(&writer->room);
 	STAILQ_INIT(&writer->queue);
+	STAILQ_INIT(&writer->waiting);
+	STAILQ_INIT(&writer->kept);
 	pthread_mutex_init(&writer->lock, NULL);
 	pthread_cond_init(&writer->has_work, NULL);
 	pthread_cond_init(&writer->has_room, NULL);
@@ -267,11 +312,11 @@ void writer_stop(struct writer *writer)
 		return;
 	pthread_mutex_lock(&writer->lock);
 	writer->is_stopping = true;
+	writer->commit_wanted = writer->n_submitted;
 	pthread_cond_signal(&writer->has_work);
 	pthread_mutex_unlock(&writer->lock);
 	pthread_join(writer->thread, NULL);
-	lane_writer_done(&writer->lanes);
-	free(writer->outcomes);
+	commit_done(&writer->commit);
 	free(writer);
 }
 
@@ -288,18 +333,26 @@ static struct writer *lock_writer(const struct channel *channel)
 	return writer;
 }
 
+/* Others' edits are small beside facts, and a query may be waiting for them. */
+static bool is_queue_full(const struct writer *writer, const struct channel *channel)
+{
+	return claim_of(channel) == CLAIM_SOURCE
+	               ? writer->queued > MAX_QUEUED || channel->n_waiting > 0
+	               : writer->queued - writer->n_waiting_bytes > 2 * MAX_QUEUED;
+}
+
 static void submit(struct channel *channel, struct job job)
 {
 	struct job *queued = xmalloc(sizeof(*queued));
 	*queued = job;
 	queued->channel = channel;
 	struct writer *writer = lock_writer(channel);
-	/* A sweep's edits are small beside facts, and a query may be waiting for them. */
-	while (writer->queued > (job.batch ? MAX_QUEUED : 2 * MAX_QUEUED))
-		pthread_cond_wait(&writer->has_room, &writer->lock);
+	while (is_queue_full(writer, channel))
+		wait_until(&writer->has_room, &writer->lock, monotonic_ns() + 4 * LOOK_INTERVAL_NS);
 	STAILQ_INSERT_TAIL(&writer->queue, queued, link);
 	writer->queued += job.size;
-	channel->last_job = ++writer->n_submitted;
+	channel->n_pending++;
+	channel->last_job = queued->number = ++writer->n_submitted;
 	pthread_cond_signal(&writer->has_work);
 	pthread_mutex_unlock(&writer->lock);
 }
@@ -307,7 +360,7 @@ static void submit(struct channel *channel, struct job job)
 static void channel_commit_soon(struct channel *channel)
 {
 	struct writer *writer = lock_writer(channel);
-	if (channel->last_job > writer->commit_wanted) {
+	if (channel->n_pending > 0 && channel->last_job > writer->commit_wanted) {
 		writer->commit_wanted = channel->last_job;
 		pthread_cond_signal(&writer->has_work);
 	}
@@ -337,7 +390,7 @@ int channel_sync(struct channel *channel, struct error *error)
 {
 	channel_commit_soon(channel);
 	struct writer *writer = lock_writer(channel);
-	while (writer->n_committed < channel->last_job)
+	while (channel->n_pending > 0)
 		pthread_cond_wait(&writer->has_committed, &writer->lock);
 	pthread_mutex_unlock(&writer->lock);
 	return channel_check(channel, error);

@@ -1,8 +1,12 @@
 /* The one thread that writes to LMDB. Work reaches it in order through a bounded queue, so a full
- * queue pauses whoever is adding to it. It commits when asked to, and when enough has piled up. */
+ * queue pauses whoever is adding to it. It commits when asked to, and when enough has piled up.
+ * While the store is full the sources' work waits, and the rest goes past it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "pipeline/model/batch.h"
+#include "sinks/store/room.h"
 #include "sinks/store/txn.h"
 
 /* One party's writes to one session. Once a write has failed the later ones are dropped, so what is
@@ -10,8 +14,15 @@
  * goes out of scope. One thread uses it at a time. */
 struct channel {
 	struct session *session;
+	enum claim claim;
+	/* For CLAIM_SOURCE. Once either is set, its writes use the reserve or fail rather than
+	 * wait. */
+	const atomic_bool *must_end[2];
+
+	/* Under the writer's lock. */
 	uint64_t last_job;
-	struct error error; /* under the writer's lock */
+	size_t n_pending, n_waiting;
+	struct error error;
 };
 
 struct store;

@@ -59,7 +59,7 @@ def test_sessions_come_with_units(client, session):
     assert list(zip(table.names, table.units)) == [
         ("name", None), ("state", None), ("started", "unix_ns"), ("duration_ns", "ns"),
         ("packets", None), ("input_bytes", "bytes"), ("stored_bytes", "bytes"), ("losses", None),
-        ("origin", None), ("labels", None),
+        ("pinned", None), ("expired_ns", "ns"), ("origin", None), ("labels", None),
     ]
 
 
