@@ -5,7 +5,7 @@
 #include "pipeline/base/shape.h"
 #include "pipeline/decode/wire.h"
 
-ALWAYS_INLINE uint8_t *room_for(struct buffer *out, size_t size)
+ALWAYS_INLINE uint8_t *space_for(struct buffer *out, size_t size)
 {
 	return likely(out->capacity - out->size >= size) ? out->data + out->size
 	                                                 : buffer_reserve(out, size);
@@ -22,13 +22,13 @@ ALWAYS_INLINE uint8_t *write_varint(uint8_t *at, uint64_t value)
 /* An element of a packed array. */
 ALWAYS_INLINE void put_element(struct buffer *out, int64_t value)
 {
-	uint8_t *end = write_varint(room_for(out, VARINT_MAX_SIZE), (uint64_t)value);
+	uint8_t *end = write_varint(space_for(out, VARINT_MAX_SIZE), (uint64_t)value);
 	out->size = (size_t)(end - out->data);
 }
 
 ALWAYS_INLINE void put_head(struct buffer *out, uint32_t field, enum wire_type type, uint64_t value)
 {
-	uint8_t *at = write_varint(room_for(out, (size_t)2 * VARINT_MAX_SIZE), field << 3 | type);
+	uint8_t *at = write_varint(space_for(out, (size_t)2 * VARINT_MAX_SIZE), field << 3 | type);
 	out->size = (size_t)(write_varint(at, value) - out->data);
 }
 
@@ -65,7 +65,7 @@ ALWAYS_INLINE void put_text(struct buffer *out, uint32_t field, const struct tex
 ALWAYS_INLINE void put_fixed(struct buffer *out, uint32_t field, const void *value, size_t size)
 {
 	put_element(out, field << 3 | (size == 8 ? WIRE_FIXED64 : WIRE_FIXED32));
-	memcpy(room_for(out, size), value, size);
+	memcpy(space_for(out, size), value, size);
 	out->size += size;
 }
 
@@ -88,7 +88,7 @@ ALWAYS_INLINE void end_message(struct buffer *out, size_t start)
 	size_t size = out->size - start;
 	if (unlikely(size >= 0x80)) {
 		size_t extra = (size_t)(63 - __builtin_clzll(size)) / 7;
-		room_for(out, extra);
+		space_for(out, extra);
 		memmove(out->data + start + extra, out->data + start, size);
 		out->size += extra;
 	}
