@@ -100,19 +100,26 @@ static void list_gpu_slice(struct frame_run *run, const struct gpu_slice_row *ro
 			(struct interval){ row->ts, row->ts + 1, caller_of(row) };
 }
 
+static void list_gpu_page(struct frame_run *run, int64_t index)
+{
+	struct page *page =
+		reader_load(run->splitter->report->reader, TABLE_GPU_SLICE, VIEW_GPU, index);
+	for (size_t i = 0; page && i < page->count; i++)
+		list_gpu_slice(run, (const void *)page_row(page, i));
+	page_unpin(page);
+}
+
 static void list_gpu_slices(struct frame_run *run)
 {
 	struct reader *reader = run->splitter->report->reader;
+	int64_t carried;
+	if (find_carried_page(reader, &carried))
+		list_gpu_page(run, carried);
 	struct page_range range = stage_segments(reader, run->start, run->end);
-	for (int64_t index = range.first; index < range.end; index++) {
-		if (reader_segment(reader, VIEW_GPU, index)->last.ts < run->start &&
-		    stage_outline_of(reader, index).reach <= run->start)
-			continue;
-		struct page *page = reader_load(reader, TABLE_GPU_SLICE, VIEW_GPU, index);
-		for (size_t i = 0; page && i < page->count; i++)
-			list_gpu_slice(run, (const void *)page_row(page, i));
-		page_unpin(page);
-	}
+	for (int64_t index = range.first; index < range.end; index++)
+		if (reader_segment(reader, VIEW_GPU, index)->last.ts >= run->start ||
+		    stage_outline_of(reader, index).reach > run->start)
+			list_gpu_page(run, index);
 }
 
 static bool is_gpu_phase(struct reader *reader, struct map *tracks, int64_t track_id)

@@ -151,7 +151,7 @@ static void list_older_states(struct frame_run *run)
 	const struct thread *known;
 	MAP_FOREACH(known, fold_map(fold, LEDGER_THREADS)) {
 		const struct interval_list *list = run_list(run, STATES_OF_THREAD, known->utid);
-		if (list && !list->has_begun && known->row != NO_ROW)
+		if (list && !list->has_begun && known->row != NO_ROW && known->row_ts < run->start)
 			buffer_append(&threads, known, sizeof(*known));
 	}
 	TALLY_FOREACH(thread, thread, &threads) {

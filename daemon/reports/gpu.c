@@ -170,7 +170,7 @@ static bool add_tally(struct gpu_sums *self, int64_t index, int64_t first_ts)
 	return true;
 }
 
-static void add_segment(struct gpu_sums *self, int64_t index, bool may_use_tally)
+static void add_segment(struct gpu_sums *self, int64_t index)
 {
 	const struct window *window = &self->report->window;
 	struct stage_outline outline = stage_outline_of(self->report->reader, index);
@@ -180,8 +180,7 @@ static void add_segment(struct gpu_sums *self, int64_t index, bool may_use_tally
 	bool is_inside = segment.first_ts >= window->since && segment.last.ts < window->limit &&
 	                 outline.reach <= window->until;
 	bool is_tallied = self->grouping < N_GROUPINGS && !(outline.left_out >> self->grouping & 1);
-	if (!may_use_tally || !is_inside || !is_tallied ||
-	    !add_tally(self, index, segment.first_ts))
+	if (!is_inside || !is_tallied || !add_tally(self, index, segment.first_ts))
 		add_stages(self, index);
 	if (self->parts.count > MAX_CACHED_PARTS)
 		map_done(&self->parts);
@@ -208,9 +207,11 @@ static void report_stages(struct report *report, unsigned traits)
 		                 .tracks = MAP_OF(queue_track) };
 	choose_parts(&self);
 	struct page_range range = stage_segments(report->reader, window->since, window->limit - 1);
-	/* The first one's tally may lean on stages that retention has taken. */
+	int64_t carried;
+	if (find_carried_page(report->reader, &carried))
+		add_stages(&self, carried);
 	for (int64_t index = range.first; index < range.end && !report_has_failed(report); index++)
-		add_segment(&self, index, index == 0 || index > range.first);
+		add_segment(&self, index);
 
 	struct gpu_usage *usage;
 	MAP_FOREACH(usage, &self.usages) {

@@ -24,6 +24,12 @@ struct page_range stage_segments(struct reader *reader, int64_t from, int64_t to
 	return range;
 }
 
+bool find_carried_page(struct reader *reader, int64_t *index)
+{
+	*index = reader_segments(reader, VIEW_GPU, 0, INT64_MAX).first - 1;
+	return reader_horizon(reader) > 0;
+}
+
 struct stage_outline stage_outline_of(struct reader *reader, int64_t segment)
 {
 	struct stored_tally tally = { 0 };

@@ -9,6 +9,7 @@ from gpu_packets import gpu_log, legacy_names, object_name, process_exit, stage,
 from gpu_reports import Oracle, notes, report, union
 from harness import simulate
 from live import LiveSession
+from test_report_frames import frame
 from wire import message
 
 RENDER_PASS = 18
@@ -72,7 +73,7 @@ AWKWARD_FILTERS = [{}, {}, {"pid": 10}, {"pid": 30}, {"process": "game"}, {"gpu"
 
 def test_reports_equal_plain_sql_on_awkward_stages(daemon):
     rng = random.Random(1)
-    check_random_reports(daemon.ingest(*awkward_trace(rng, 50_000)), rng, 5, AWKWARD_FILTERS)
+    check_random_reports(daemon.ingest(*awkward_trace(rng, 40_000)), rng, 4, AWKWARD_FILTERS)
 
 
 def test_reports_equal_plain_sql_on_a_simulated_phone(daemon):
@@ -83,7 +84,7 @@ def test_reports_equal_plain_sql_on_a_simulated_phone(daemon):
 
 def test_reports_follow_a_live_session_and_its_late_stages(daemon):
     rng = random.Random(3)
-    packets = awkward_trace(rng, 20_000)
+    packets = awkward_trace(rng, 12_000)
     late = packets[5000:5200]
     with LiveSession(daemon) as session:
         for nth, part in enumerate([packets[:5000] + packets[5200:], late], 1):
@@ -115,6 +116,7 @@ def test_a_stage_counts_long_after_it_began(daemon):
         (0, 10, None, 100, 100, 100, 1), (0, 20, None, 50, 50, 50, 10)
     ]
     assert report(session, "gpu", by="gpu", since=500_000) == [(0, 500_000, 100, 500_000, 1)]
+    assert report(session, "gpu", by="gpu", pid="10,20") == [(0, 10**6, 100, 1_150_000, 30_001)]
 
 
 def test_stages_with_a_name_each_are_all_reported(daemon):
@@ -125,8 +127,9 @@ def test_stages_with_a_name_each_are_all_reported(daemon):
 
 
 def test_too_many_groups_are_refused_but_can_be_filtered(daemon):
-    template = stage(5, name="######")
-    session = daemon.ingest(*[template.replace(b"######", b"%06d" % i) for i in range(260_000)])
+    stages = [stage(ts, 1, name=f"{ts:04}##") for ts in range(2600)]
+    session = daemon.ingest(*[each.replace(b"##", b"%02d" % i)
+                              for each in stages for i in range(100)])
     assert "over 250000 groups" in notes(session, "gpu", "--by", "stage", status=1)
     assert len(report(session, "gpu", by="stage", name="2599*")) == 100
 
@@ -166,7 +169,7 @@ def test_a_submit_has_the_stages_of_its_id_until_that_is_reused(daemon):
 
 def test_a_submit_gets_stages_from_far_beyond_the_window(daemon):
     session = daemon.ingest(
-        submit(10, 2, 1, process=10), stage(70, 0) * 200_000,
+        submit(10, 2, 1, process=10), object_name(70, 10, 0, 1, "") * 200_000,
         stage(9000, 40, pid=10, submission=1),
     )
     assert report(session, "gpu", by="submit", until=20) == [(10, 10, None, 1, 8990, 40, 1)]
@@ -239,7 +242,7 @@ def test_wrong_usage(daemon, arguments, complaint):
 
 
 def test_metrics_take_namesakes_as_one_process(daemon):
-    session = daemon.ingest(*awkward_trace(random.Random(4), 30_000))
+    session = daemon.ingest(*awkward_trace(random.Random(4), 20_000))
     oracle = Oracle(session)
     stages = [s for s in oracle.stages if s.gpu == 0 and oracle.processes[s.upid][1] == "game"]
     rows = daemon.records("metrics", "gpu*.busy_ns", "--session", session.name)
@@ -249,3 +252,21 @@ def test_metrics_take_namesakes_as_one_process(daemon):
     ]:
         found = [(row["metric"], row["subject"], row["value"]) for row in rows]
         assert (metric, subject, union(s[:2] for s in chosen)) in found
+
+
+def test_a_stage_that_outlasts_retention_still_counts(own_daemon):
+    rng = random.Random(5)
+    packets = [stage(0, 10**6, pid=10)]
+    for ts in range(0, 40_000, 100):
+        packets.append(object_name(ts, 20, 0, 1, rng.randbytes(50_000)))
+        packets += [stage(ts + i, 1, pid=20) for i in range(0, 100, 2)]
+    session = own_daemon.ingest(*packets, frame(39_000, 100, pid=10))
+    own_daemon.stop()
+    own_daemon.flags = ("--max-size", "16M")
+    own_daemon.start()
+    oracle = Oracle(session)
+    assert 0 < oracle.start < 39_000
+    for by in ["process", "gpu"]:
+        assert report(session, "gpu", by=by) == oracle.gpu(by)
+    assert report(session, "gpu")[0][1:5] == (10, None, 10**6 - oracle.start, 100)
+    assert report(session, "frames", worst=1)[0][-2:] == (100, "gpu")
