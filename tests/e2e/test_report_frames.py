@@ -262,3 +262,15 @@ def test_metrics_take_the_layers_of_one_subject_together(daemon):
     )
     rows = daemon.records("metrics", "frames.timeline.frames", "--session", session.name)
     assert {row["subject"]: row["value"] for row in rows} == {"game": 2, "game#": 1, "game2": 1}
+
+
+def test_more_layers_than_a_checkpoint_carries(daemon):
+    names = [f"layer{i}" for i in range(9000)]
+    session = daemon.ingest(
+        frame(1, 5, layer="TX - layer7"),
+        *[event(ts, PRESENT, layer=name) for ts in (10, 20, 50) for name in names],
+    )
+    rows = report(session, "frames")
+    assert {row[0]: row[4] for row in rows} == (
+        {name: 2 for name in names if name != "layer7"} | {"TX - layer7": 1}
+    )
