@@ -109,7 +109,11 @@ function listenToMouse() {
   onDrag("tracks", (event, x) => ({
     ...(event.shiftKey || event.button === 1 || event.pointerType === "touch"
       ? panning(x) : selecting(x)),
-    click: () => select(itemUnder(event)),
+    click() {
+      const item = itemUnder(event);
+      if (item) goTo(item);
+      else select(null);
+    },
   }));
   onDrag("ruler", (_, x) => panning(x));
   onDrag("overview", (_, x) => framing(x));

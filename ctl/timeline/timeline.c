@@ -155,7 +155,7 @@ static int write_page(const struct arguments *arguments, struct destination *des
 	struct writer writer = { 0 };
 	buffer_append(&writer.json, page, sizeof(page));
 	text_append(&writer.json, "<script id=\"tables\" type=\"application/json\">[");
-	struct request request = { .format = &columns, .format_state = &writer };
+	struct request request = { .format = &columns, .format_state = &writer, .is_stream = true };
 	int r = command_call(arguments, &request, error);
 	text_append(&writer.json, "]</script>\n");
 	int cause = r < 0 ? 0

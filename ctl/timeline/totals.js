@@ -67,14 +67,15 @@ function timeCell(ns) {
  * @param {Total} total
  * @param {boolean} isProcess
  * @param {number} whole
+ * @param {number} largest
  */
-function totalRow({ thread, ns, slices }, isProcess, whole) {
+function totalRow({ thread, ns, slices }, isProcess, whole, largest) {
   const color = !thread ? NEUTRAL : isProcess ? processColor(thread.upid) : threadColor(thread);
   const name = !thread ? "Threads that ran little"
     : isProcess ? processName(thread) || "Threads of no known process" : threadName(thread);
   const owner = thread && !isProcess && thread.process ? ` ${thread.process}` : "";
   const share = make("div");
-  Object.assign(share.style, { width: percent(ns / whole), background: color });
+  Object.assign(share.style, { width: percent(ns / largest), background: color });
   const row = make("tr", make("td", swatch(color), make("span.name", name),
     make("span.faint", owner)), timeCell(ns), make("td", percent(ns / whole)),
   make("td", make("div.bar", share)), make("td", slices ? slices.toLocaleString("en") : ""));
@@ -95,8 +96,8 @@ function totalRow({ thread, ns, slices }, isProcess, whole) {
  */
 function totalsTable(totals, subject) {
   const whole = totals.reduce((sum, total) => sum + total.ns, 0) || 1;
-  const rows = (/** @type {number} */ count) =>
-    totals.slice(0, count).map((total) => totalRow(total, subject === "Process", whole));
+  const rows = (/** @type {number} */ count) => totals.slice(0, count).map(
+    (total) => totalRow(total, subject === "Process", whole, totals[0].ns || 1));
   const body = make("tbody", ...rows(ROWS_AT_FIRST));
   if (totals.length > ROWS_AT_FIRST) {
     body.append(make("tr", make("td", link(`Show all ${totals.length}`, () => {

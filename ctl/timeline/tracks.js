@@ -165,6 +165,12 @@ function addSpans(track, spans) {
   const lane = addLane(track, kind === "cpu" ? 22 : isMark ? 16 : 32);
   const color = spanColor(track.row);
   for (const span of spans) {
+    const before = lane.items[lane.items.length - 1];
+    if (kind === "loss" && before && before.span && before.end > span.offset_ns) {
+      before.end = Math.max(before.end, span.offset_ns + span.dur_ns);
+      before.span.count += span.count;
+      continue;
+    }
     addItem(lane, span, span.utid === null ? color : threadColor(threadOf(span.utid))).span = span;
     track.low = Math.min(track.low, span.min === null ? span.mean : span.min);
     track.high = Math.max(track.high, span.max === null ? span.mean : span.max);

@@ -49,6 +49,7 @@ function percent(fraction) {
 function quantity(value, unit) {
   if (unit === "ns") return duration(value);
   if (unit === "kHz") return scaled(value, 1000, ["kHz", "MHz", "GHz"]);
+  if (unit === "Hz") return scaled(value, 1000, ["Hz", "kHz", "MHz", "GHz"]);
   if (unit === "bytes") return scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
   return `${scaled(value, 1000, ["", "k", "M", "G", "T"]).replace(" ", "")} ${unit || ""}`.trim();
 }

@@ -91,14 +91,15 @@ function zoomToFit({ start, end }) {
  * Brings an item into view, without zooming.
  * @param {Item} item
  */
-function reveal({ start, end, lane: { track } }) {
+function reveal({ start, end, lane }) {
+  const { track } = lane;
   if (track.group && !track.group.isOpen) {
     track.group.isOpen = true;
     layOut();
   }
   const scroller = byId("scroller");
-  scroller.scrollTop = clamp(
-    scroller.scrollTop, track.top + track.height - scroller.clientHeight, track.top);
+  const top = track.top + lane.top;
+  scroller.scrollTop = clamp(scroller.scrollTop, top + lane.height - scroller.clientHeight, top);
   const half = (view.goal.end - view.goal.start) / 2;
   if (end < view.goal.start || start > view.goal.end) glideTo(start - half, start + half);
 }

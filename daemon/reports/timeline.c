@@ -8,6 +8,7 @@
 #define DEFAULT_DETAIL 150000
 #define LEAST_DETAIL 100
 #define MOST_DETAIL 1000000
+#define MANY_ROWS 100000000
 #define LONGEST_NAME 200
 #define LONGEST_TEXT 2000
 #define MOST_TEXT_BYTES (2 * MIB)
@@ -221,6 +222,18 @@ static void note_shortcomings(struct timeline *timeline)
 		report_note(timeline->report, "the window holds nothing to draw");
 }
 
+static void warn_of_wait(struct timeline *timeline)
+{
+	int64_t n_rows = timeline_count_rows(timeline, TABLE_SCHED, VIEW_SCHED) +
+	                 timeline_count_rows(timeline, TABLE_GPU_SLICE, VIEW_GPU) +
+	                 timeline_count_rows(timeline, TABLE_COUNTER, VIEW_COUNTERS);
+	if (n_rows > MANY_ROWS)
+		report_note(timeline->report,
+		            "reading %" PRId64 " million rows will take a while; --last or --since "
+		            "and --until draw less",
+		            n_rows / 1000000);
+}
+
 static void run(struct report *report)
 {
 	struct timeline timeline = { .report = report,
@@ -234,6 +247,7 @@ static void run(struct report *report)
 		          LEAST_DETAIL, MOST_DETAIL);
 	if (report_has_failed(report))
 		return;
+	warn_of_wait(&timeline);
 	timeline_send_cpus(&timeline);
 	timeline_send_gpu(&timeline);
 	timeline_send_frames(&timeline);

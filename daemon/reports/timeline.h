@@ -104,9 +104,6 @@ void timeline_visit_rows(struct timeline *timeline, enum table_id table, int64_t
 /* Visits, in time order, the rows from before `ts` that a ledger's `row` column names then. */
 void timeline_visit_under_way(struct timeline *timeline, enum table_id table, enum view_id view,
                               size_t ledger, int64_t ts, timeline_visitor *visit, void *context);
-/* Visits those at the window's start, and then the rows that begin in it. */
-void timeline_visit_window(struct timeline *timeline, enum table_id table, enum view_id view,
-                           size_t ledger, timeline_visitor *visit, void *context);
 
 /* Each of these sends its tables, even if they are empty, and gathers its spans. */
 void timeline_send_cpus(struct timeline *timeline);

@@ -75,6 +75,15 @@ static struct drawn_cpu *cpu_of(struct cpus *cpus, int64_t ucpu)
 	return map_put(&cpus->drawn, &(struct drawn_cpu){ .ucpu = ucpu, .track = track });
 }
 
+static void visit_slices(struct cpus *cpus, timeline_visitor *visit)
+{
+	struct timeline *timeline = cpus->timeline;
+	const struct window *window = &timeline->report->window;
+	timeline_visit_under_way(timeline, TABLE_SCHED, VIEW_SCHED, LEDGER_CPUS, window->since,
+	                         visit, cpus);
+	timeline_visit_rows(timeline, TABLE_SCHED, window->since, window->limit - 1, visit, cpus);
+}
+
 static void send_slice(struct cpus *cpus, const struct drawn_cpu *cpu, const struct sched_row *row,
                        struct wait wait)
 {
@@ -247,7 +256,7 @@ static void send_columns(struct cpus *cpus)
 		(size_t)(timeline->detail / (window_length(window) / timeline->totals_step_ns + 1));
 	cpus->step_start = window->since;
 	start_column(cpus, window->since);
-	timeline_visit_window(timeline, TABLE_SCHED, VIEW_SCHED, LEDGER_CPUS, add_to_columns, cpus);
+	visit_slices(cpus, add_to_columns);
 	end_columns_until(cpus, INT64_MAX);
 }
 
@@ -273,8 +282,7 @@ void timeline_send_cpus(struct timeline *timeline)
 		send_open_slices(&cpus);
 	} else {
 		waits_start(&cpus.waits, timeline->report);
-		timeline_visit_window(timeline, TABLE_SCHED, VIEW_SCHED, LEDGER_CPUS, take_slice,
-		                      &cpus);
+		visit_slices(&cpus, take_slice);
 		waits_done(&cpus.waits);
 	}
 	map_done(&cpus.clusters);

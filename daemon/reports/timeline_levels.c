@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "daemon/reports/timeline.h"
-#include "pipeline/views/fold.h"
+#include "pipeline/views/tracks.h"
+#include "sinks/store/tally.h"
 
 /* What has been decided about a stored track, for as many of them as are worth remembering. */
 #define SLOTS 1024
@@ -102,10 +103,43 @@ static void take_sample(void *context, const void *any_row)
 	track->pending.min = row->value;
 }
 
+static void copy_sampled_track(void *copies, const void *entry)
+{
+	if (((const struct track *)entry)->row != NO_ROW)
+		map_put(copies, entry);
+}
+
+/* The samples themselves may be hours old, or gone with retention. */
+static void take_first_values(struct counters *counters)
+{
+	const struct report *report = counters->timeline->report;
+	struct map copies = MAP_OF(track);
+	struct moment moment;
+	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since, NULL);
+	moment_visit(&moment, LEDGER_TRACKS, copy_sampled_track, &copies);
+	const struct track *track;
+	MAP_FOREACH(track, &copies) {
+		struct counter_row row = { .ts = report->window.since,
+			                   .track_id = track->id,
+			                   .value = track->value };
+		if (track->looks_backward)
+			row.value =
+				moment_outcome(&moment, TABLE_COUNTER, track->row,
+			                       COLUMN_OF(counter_row, value), INT_CELL(NULL_INT))
+					.real;
+		take_sample(counters, &row);
+	}
+	moment_close(&moment);
+	map_done(&copies);
+}
+
 void timeline_gather_counters(struct timeline *timeline)
 {
-	timeline_visit_window(timeline, TABLE_COUNTER, VIEW_COUNTERS, LEDGER_TRACKS, take_sample,
-	                      &(struct counters){ .timeline = timeline });
+	const struct window *window = &timeline->report->window;
+	struct counters counters = { .timeline = timeline };
+	take_first_values(&counters);
+	timeline_visit_rows(timeline, TABLE_COUNTER, window->since, window->limit - 1, take_sample,
+	                    &counters);
 	struct drawn_track *track;
 	MAP_FOREACH(track, &timeline->tracks)
 		if (track->part == PART_COUNTERS)

@@ -90,11 +90,3 @@ void timeline_visit_under_way(struct timeline *timeline, enum table_id table, en
 	free(rows);
 	map_done(&carried.rows);
 }
-
-void timeline_visit_window(struct timeline *timeline, enum table_id table, enum view_id view,
-                           size_t ledger, timeline_visitor *visit, void *context)
-{
-	const struct window *window = &timeline->report->window;
-	timeline_visit_under_way(timeline, table, view, ledger, window->since, visit, context);
-	timeline_visit_rows(timeline, table, window->since, window->limit - 1, visit, context);
-}

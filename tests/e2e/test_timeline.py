@@ -80,6 +80,20 @@ def test_rows_that_touch_the_window_are_drawn(phone):
         assert len(page.splits) == len(page.frames)
 
 
+def test_counters_are_those_of_the_report(phone):
+    for since, until in windows(phone, 3, 30_000_000):
+        window = "--since", since, "--until", until
+        page, drawn = Page(phone, *window), {}
+        for row in page.spans:
+            drawn.setdefault(row["track"], []).append(row)
+        told = [row for row in phone.daemon.records("counters", "--session", phone.name, *window)
+                if row["covered_ns"] and row["name"] != "cpuidle"]
+        assert sorted(
+            (sum(row["dur_ns"] for row in rows), rows[0]["mean"], rows[-1]["mean"])
+            for rows in drawn.values()
+        ) == sorted((row["covered_ns"], row["first"], row["last"]) for row in told)
+
+
 def test_wakers_are_those_of_sched_at(phone):
     reasons = set()
     for since, until in windows(phone, 3, 10_000_000):

@@ -76,6 +76,8 @@ def totals(browser, subject):
 def test_a_click_says_who_woke_a_slice_and_names_stay_text(browser, show, pair):
     show(pair)
     assert browser.texts("#labels .name") == ["Cpu 0", "Cpu 1"]
+    browser.mouse("Moved", *place(browser, "Cpu 1", 5 * MS))
+    assert browser.texts("#tip *") == [f"{HOSTILE} [11]", "game [10]", "4 ms"]
     browser.click(*place(browser, "Cpu 1", 5 * MS))
     assert browser.texts("#details h2") == [f"{HOSTILE} [11]"]
     assert facts(browser).items() >= {
