@@ -1,3 +1,4 @@
+/* --metrics: serves the daemon's health over HTTP, on a thread of its own (docs/monitoring.md). */
 #pragma once
 
 #include <uv.h>
