@@ -2,7 +2,10 @@
  * were. At each edge, the tasks alive there are described as the session finally knows them. */
 #include <stdlib.h>
 
+#include "pipeline/base/sort.h"
 #include "sinks/export/perfetto_cut.h"
+
+#define PARENT_ROUNDS 64
 
 /* The processes being described, at one edge. */
 struct census {
@@ -140,32 +143,47 @@ static void describe_processes(struct census *census)
 }
 
 /* A parent that has ended may have lost its pid, so it comes and goes before the living are told
- * of.
- */
+ * of. Children go oldest first, and a pid that is needed twice takes another nanosecond. */
 static void describe_ended_parents(struct census *census)
 {
 	struct cut *cut = census->cut;
-	int64_t ts = MAX(census->ts - 1, 0);
-	struct map claims = MAP_OF(process);
+	int64_t ts = MAX(census->ts - PARENT_ROUNDS, 0);
+	struct map children = MAP_OF(process);
+	struct map parents = MAP_OF(process); /* of this round */
+	struct sort_item *items = xcalloc(2 * census->processes.count + 1, sizeof(*items));
+	size_t count = 0;
 	const struct process *process;
-	MAP_FOREACH(process, &census->processes) {
+	MAP_FOREACH(process, &census->processes)
+		if (process->has_parent)
+			items[count++].key = process->upid;
+	const struct sort_item *sorted = sort_items(items, items + count, count);
+	for (size_t i = 0; i < count; i++) {
 		struct process_row row;
 		struct process_row parent;
-		if (!process->has_parent || !find_by_id(cut, TABLE_PROCESS, process->upid, &row) ||
+		if (!find_by_id(cut, TABLE_PROCESS, sorted[i].key, &row) ||
 		    !find_by_id(cut, TABLE_PROCESS, row.parent_upid, &parent) ||
-		    holds_its_pid(&census->processes, &parent))
+		    holds_its_pid(&census->processes, &parent) || parent.pid == row.pid ||
+		    map_find(&children, KEY(parent.machine_id, parent.pid)))
 			continue;
-		bool is_new = !holds_its_pid(&claims, &parent);
-		if (!claim_pid(&claims, &row) || !claim_pid(&claims, &parent))
-			continue;
+		bool is_new = !holds_its_pid(&parents, &parent);
+		if (map_find(&parents, KEY(row.machine_id, row.pid)) ||
+		    !claim_pid(&parents, &parent)) {
+			if (++ts >= census->ts)
+				break;
+			map_done(&parents);
+			is_new = claim_pid(&parents, &parent);
+		}
 		if (is_new) {
 			describe_process(cut, ts, &parent, NULL_INT, false);
 			write_task_event(cut, parent.machine_id, ts, FTRACE_FREE, parent.pid, NULL);
 		}
-		if (find_by_id(cut, TABLE_PROCESS, process->upid, &row))
+		claim_pid(&children, &row);
+		if (find_by_id(cut, TABLE_PROCESS, sorted[i].key, &row))
 			describe_process(cut, ts, &row, parent.pid, false);
 	}
-	map_done(&claims);
+	free(items);
+	map_done(&children);
+	map_done(&parents);
 }
 
 /* Adds a process that the session learnt of only later, with its ancestors. Returns false if its

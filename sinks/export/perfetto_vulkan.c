@@ -25,7 +25,6 @@ MAP_SHAPE(remade, 3);
 
 struct owned {
 	int64_t upid, handle;
-	int64_t memory_type;
 };
 MAP_SHAPE(owned, 2);
 
@@ -229,9 +228,7 @@ static void look_at_event(struct carrier *carrier)
 		       handle == NULL_INT ? HASH_OF(range, event->device_memory) : handle);
 		if (event->operation == BIND &&
 		    find(carrier->fold, carrier->upid, BIND_TARGET, event->device_memory))
-			map_put(&carrier->memories,
-			        &(struct owned){ carrier->upid, event->device_memory,
-			                         MAX(event->memory_type, 0) % MEMORY_TYPES });
+			map_get(&carrier->memories, KEY(carrier->upid, event->device_memory));
 	}
 }
 
@@ -311,10 +308,14 @@ static void write_device_lumps(struct carrier *carrier)
 	MAP_FOREACH(owned, &carrier->memories) {
 		int64_t device =
 			find(carrier->fold, owned->upid, BIND_TARGET, owned->handle)->device;
-		if (!map_find(&carrier->devices, KEY(owned->upid, device)))
+		const struct memory_level *all =
+			ledger_find(carrier->fold, LEDGER_MEMORY_LEVELS,
+		                    KEY(owned->upid, MEMORY_DEVICE, ALL_TYPES));
+		if (!all || !map_find(&carrier->devices, KEY(owned->upid, device)))
 			continue;
-		struct vulkan_memory_fact fact = take(
-			carrier, owned->upid, ALLOCATED_TOTALS + owned->memory_type, device, 0);
+		struct vulkan_memory_fact fact =
+			take(carrier, owned->upid,
+		             ALLOCATED_TOTALS + __builtin_ctzll((uint64_t)all->types), device, 0);
 		fact.object_handle = owned->handle;
 		write_for(carrier->cut, owned->upid, &fact);
 	}

@@ -78,7 +78,12 @@ def queries(since, until):
             memory_type, heap, function_name, object_handle, memory_address, memory_size, scope,
             {args('v.arg_set_id')} FROM vulkan_memory_allocations v
             WHERE timestamp >= {since} AND timestamp < {until}""",
-        "counter": f"SELECT ts, value, {counter} FROM counter c WHERE {inside}",
+        # Releasing an empty lump of Vulkan memory repeats a total.
+        "counter": f"""SELECT ts, value, {counter} FROM (
+                SELECT *, lag(value) OVER (PARTITION BY track_id ORDER BY ts, id) AS before
+                FROM counter) c
+            WHERE {inside} AND (value IS NOT before OR track_id NOT IN (
+                SELECT id FROM track WHERE type GLOB 'vulkan_*'))""",
         "carried": f"""SELECT value, {counter} FROM (
                 SELECT track_id, value, row_number() OVER (
                     PARTITION BY track_id ORDER BY ts DESC, id DESC) AS nth
@@ -96,10 +101,10 @@ def queries(since, until):
         "machine": """SELECT raw_id, sysname, release, version, arch, num_cpus,
             android_build_fingerprint, android_device_manufacturer, android_sdk_version
             FROM machine""",
-        "metadata": """SELECT name, int_value, str_value FROM metadata WHERE name GLOB 'system_*'
+        "metadata": """SELECT name, int_value, str_value FROM metadata WHERE (name GLOB 'system_*'
             OR name GLOB 'android_s[do]*' OR name GLOB 'config_*' OR name IN (
                 'tracing_started_ns', 'tracing_disabled_ns', 'unique_session_name',
-                'timezone_off_mins')""",
+                'timezone_off_mins'))""",
     }
 
 
@@ -107,8 +112,7 @@ ERRORS = """SELECT DISTINCT name FROM stats
     WHERE severity IN ('error', 'data_loss') AND value > 0"""
 
 
-def contents(session, since, until):
-    wanted = queries(since, until)
+def answers(session, wanted):
     # Columns that share a name would be lost from the objects of jsonl.
     output = session.sql(";".join(wanted.values()), "--format", "json").stdout
     tables = ("[" + table.strip().strip("[]") + "]" for table in output.split("]\n["))
@@ -116,6 +120,10 @@ def contents(session, since, until):
               for table in tables]
     assert len(parsed) == len(wanted)
     return dict(zip(wanted, map(Counter, parsed)))
+
+
+def contents(session, since, until):
+    return answers(session, queries(since, until))
 
 
 def differences(actual, expected):
@@ -142,6 +150,7 @@ def cut(session, since, until):
 def assert_faithful(session, since, until):
     again = cut(session, since, until)
     expected = contents(session, since, until)
-    assert differences(contents(again, since, until), expected) == {}
+    found = differences(contents(again, since, until), expected)
+    assert not found, f"[{since}, {until}): {found}"
     assert set(again.column(ERRORS)) <= set(session.column(ERRORS))
     return again, expected
