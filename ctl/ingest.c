@@ -65,7 +65,8 @@ const struct command ingest_command = {
 	.synopsis = "FILE|-",
 	.summary = "Store a Perfetto trace",
 	.details = "Returns once the trace is stored and can be queried. It may be\n"
-		   "compressed with gzip or zstd. '-' reads standard input.",
+		   "compressed with gzip or zstd. '-' reads standard input. Run again, it\n"
+		   "carries on from where it stopped, and stores nothing twice.",
 	.examples = "gtracectl ingest game.pftrace --label build=1234\n"
 		    "adb exec-out cat /data/misc/perfetto-traces/t | gtracectl ingest -",
 	.options = OPTIONS(&option_name, &option_label, &option_follow, &option_keep_raw),

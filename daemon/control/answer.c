@@ -55,6 +55,7 @@ static bool wait_for_client(struct answer *answer, int timeout_ms)
 static size_t send_some(struct answer *answer, struct bytes bytes, int timeout_ms)
 {
 	size_t sent = 0;
+	answer->has_sent |= bytes_size(bytes) > 0;
 	while (sent < bytes_size(bytes) && !answer->has_failed) {
 		ssize_t size = send(answer->socket, bytes.at + sent, bytes_size(bytes) - sent,
 		                    MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -300,6 +301,8 @@ static const char *code_name(int code)
 
 void answer_error(struct answer *answer, const struct error *error)
 {
+	if (answer->takes_failure && answer->takes_failure(answer, error))
+		return;
 	const char *reason = error->code == -ECANCELED ? answer->cancelled_because : NULL;
 	msgpack_packer *packer = start_response(answer);
 	msgpack_pack_map(packer, 2);
@@ -308,6 +311,13 @@ void answer_error(struct answer *answer, const struct error *error)
 	control_pack_string(packer, "message");
 	control_pack_string(packer, reason ? reason : error->message);
 	msgpack_pack_nil(packer);
+}
+
+bool answer_take_back(struct answer *answer)
+{
+	if (!answer->has_sent)
+		answer->n_rows = answer->rows.size = answer->out.size = 0;
+	return !answer->has_sent;
 }
 
 void answer_hold(struct answer *answer)

@@ -31,6 +31,9 @@ struct answer {
 	 * meanwhile. */
 	bool (*may_wait)(void *context);
 	void *context;
+	/* Asked before a failure is sent. If it says yes, nothing is. */
+	bool (*takes_failure)(struct answer *answer, const struct error *error);
+	bool has_sent; /* anything, since this was cleared */
 	int spool;
 	off_t spool_written, spool_sent;
 };
@@ -71,6 +74,8 @@ void answer_progress(struct answer *answer, int64_t bytes, int64_t total, int64_
 /* Starts the response to a request that succeeded: pack its result with the packer returned. */
 msgpack_packer *answer_result(struct answer *answer);
 void answer_error(struct answer *answer, const struct error *error);
+/* Drops all that was written, if none of it has been sent. */
+bool answer_take_back(struct answer *answer);
 /* Keeps what follows in memory until answer_flush(), so that writing it never waits. The caller
  * bounds it by answer_unsent_size(). */
 void answer_hold(struct answer *answer);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/control/measure.h"
+#include "daemon/control/retry.h"
 #include "daemon/control/time_limit.h"
 #include "daemon/log.h"
 
@@ -85,7 +86,7 @@ static void serve(struct client *client, struct request *request)
 	if (request->limit.is_invalid)
 		error_set(&call.error, -EINVAL,
 		          "the timeout must be a duration such as 30s or 2h, or 0s for none");
-	serve_call(&call, request->message.method);
+	serve_call_despite_damage(&call, request->message.method);
 }
 
 /* Needs the lock. */

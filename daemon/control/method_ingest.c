@@ -4,6 +4,7 @@
 
 #include "daemon/control/methods.h"
 
+#include "daemon/sources/resume.h"
 #include "daemon/sources/session_name.h"
 
 #define MAX_DESCRIPTION_SIZE (64 * KIB)
@@ -102,18 +103,57 @@ static void note_losses(struct call *call, struct session *session)
 	map_done(&totals);
 }
 
-static void report_progress(void *answer, const struct source_status *status)
+struct ingestion {
+	struct call *call;
+	struct resumption resumption;
+};
+
+static void report_progress(void *context, const struct source_status *status)
 {
-	answer_progress(answer, status->bytes, status->total_bytes, status->stream.packets);
+	answer_progress(((struct ingestion *)context)->call->answer, status->bytes,
+	                status->total_bytes, status->stream.packets);
 }
 
-static void report(struct call *call, const struct source_result *result)
+static void claim_session(void *context, struct session *session)
 {
-	if (result->n_sessions > 0)
-		answer_sessions(call->answer, result->sessions, result->n_sessions);
-	if (result->n_sessions > 1)
-		answer_note(call->answer, "the input holds %zu traces, and each is a session",
-		            result->n_sessions);
+	resumption_claim(&((struct ingestion *)context)->resumption, session);
+}
+
+static void note_resumption(struct call *call, const struct source_request *request,
+                            const struct source_result *result, struct session *last)
+{
+	struct session_record record = session_describe(request->resumed);
+	answer_note(call->answer,
+	            result->was_stored_already
+	                    ? "these bytes are stored already, as '%.*s'; --name gives them a "
+	                      "session of another name"
+	                    : "carried on with '%.*s', which held the start of these bytes",
+	            TEXT_PRINTF(record.name));
+	if (text_hash(record.labels) != text_hash(request->session.labels))
+		answer_note(call->answer, "it keeps the labels that it had");
+	struct session *usual = store_find_session(last->store, NULL, &(struct error){ 0 });
+	if (usual != last)
+		answer_note(call->answer,
+		            "it is not the newest session, so other commands need --session");
+	session_release(usual);
+}
+
+static void report(struct call *call, const struct source_request *request,
+                   const struct source_result *result, const struct resumption *earlier)
+{
+	if (result->n_sessions == 0 && !result->was_stored_already)
+		return;
+	struct session **sessions = NULL;
+	size_t count = 0;
+	for (size_t i = 0; i < earlier->n_sessions; i++)
+		*ARRAY_PUSH(sessions, count) = earlier->sessions[i];
+	for (size_t i = request->resumed != NULL; i < result->n_sessions; i++)
+		*ARRAY_PUSH(sessions, count) = result->sessions[i];
+	answer_sessions(call->answer, sessions, count);
+	if (count > 1)
+		answer_note(call->answer, "the input holds %zu traces, and each is a session", count);
+	if (request->resumed && count > 0)
+		note_resumption(call, request, result, sessions[count - 1]);
 	if (result->file_grew)
 		answer_note(call->answer,
 		            "the file grew while it was being read, so its end may be missing; use "
@@ -121,9 +161,10 @@ static void report(struct call *call, const struct source_result *result)
 	if (result->file_was_replaced)
 		answer_note(call->answer,
 		            "the file was cut or overwritten, so following it has ended");
-	for (size_t i = 0; i < result->n_sessions; i++)
-		if (session_describe(result->sessions[i]).state != SESSION_INTERRUPTED)
-			note_losses(call, result->sessions[i]);
+	for (size_t i = 0; i < count; i++)
+		if (session_describe(sessions[i]).state != SESSION_INTERRUPTED)
+			note_losses(call, sessions[i]);
+	free(sessions);
 }
 
 static bool until_cancelled(void *context)
@@ -134,11 +175,12 @@ static bool until_cancelled(void *context)
 
 void method_ingest(struct call *call)
 {
+	struct ingestion ingestion = { .call = call };
 	struct source_request request = { .input = call->descriptor,
 		                          .cancelled = &call->caller->cancelled,
 		                          .stop_fd = call->caller->stop_fd,
 		                          .on_progress = report_progress,
-		                          .context = call->answer };
+		                          .on_session = claim_session, .context = &ingestion };
 	struct pool pool = { 0 };
 	struct source_result result = { 0 };
 	request.may_rename = !param_new_session(call, &request.session, &pool);
@@ -148,9 +190,13 @@ void method_ingest(struct call *call)
 		          "ingest needs a file descriptor, sent with the request");
 	request.cancel_is_its_end = param_flag(call, "follow");
 	request.follows = request.cancel_is_its_end ? until_cancelled : NULL;
+	request.is_resumable = true;
+	if (call->error.code == 0)
+		resumption_find(&ingestion.resumption, call->service->store, &request, &call->error);
 	if (call->error.code == 0)
 		source_run(&call->service->sources, &request, &result, &call->error);
-	report(call, &result);
+	report(call, &request, &result, &ingestion.resumption);
+	resumption_done(&ingestion.resumption);
 	source_result_done(&result, &request, &call->error);
 	pool_done(&pool);
 }

@@ -9,9 +9,9 @@
 
 #define DEFAULT_LIMIT_NS (600 * NS_PER_SECOND)
 
-static bool is_query(const msgpack_object *method)
+bool is_query(const msgpack_object *method)
 {
-	return control_string_is(method, "sql") || control_string_is(method, "timeline") ||
+	return control_string_is(method, "sql") || control_string_is(method, "timeline") || control_string_is(method, "doctor") ||
 	       report_type_find(param_bytes(method));
 }
 

@@ -11,6 +11,9 @@ struct time_limit {
 	char explanation[128];
 };
 
+/* Whether the method only works out an answer from one session. */
+bool is_query(const msgpack_object *method);
+
 /* Only queries have one: what moves data, or streams it, takes as long as it takes. */
 struct time_limit time_limit_of(const struct message *request);
 

@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
-#include "daemon/sources/recorder.h"
+#include "daemon/repair.h"
+#include "daemon/sources/intake.h"
 #include "pipeline/base/hash.h"
 #include "pipeline/base/time.h"
 
@@ -27,6 +28,7 @@
 struct source {
 	struct source_entry entry;
 	struct recorder recorder;
+	struct intake intake;
 	const struct source_request *request;
 	struct error *error;
 	struct stream *stream;
@@ -47,7 +49,7 @@ int64_t file_fingerprint(int fd, int64_t offset)
 	return HASH_OF((int64_t)hash_bytes(bytes_of(ends, sizeof(ends))), first, last);
 }
 
-static int64_t file_size(int fd)
+int64_t file_size(int fd)
 {
 	struct stat file;
 	return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) ? file.st_size : NULL_INT;
@@ -139,6 +141,7 @@ static size_t read_some(struct source *source)
 	if (size <= 0)
 		return 0;
 	source->awaits_growth = false;
+	intake_add(&source->intake, bytes_of(buffer, (size_t)size));
 	feed(source, bytes_of(buffer, (size_t)size));
 	return (size_t)size;
 }
@@ -185,7 +188,8 @@ static void serve_cancellation(struct source *source)
 {
 	read_what_waits(source);
 	source->has_ended =
-		source->request->cancel_is_its_end && !source->recorder.sources->daemon_is_stopping;
+		source->request->cancel_is_its_end && !source->recorder.sources->daemon_is_stopping &&
+ !recorder_is_catching_up(&source->recorder);
 	if (!source->has_ended)
 		error_set(source->error, -ECANCELED, "interrupted; what had been read is kept");
 }
@@ -224,20 +228,60 @@ static void pump(struct source *source)
 	}
 }
 
+/* Returns false if the session has nothing to gain, or must not be touched. */
+static bool prepare_to_resume(struct source *source, struct buffer *rest)
+{
+	const struct source_request *request = source->request;
+	const struct coverage *coverage = &source->intake.coverage;
+	bool ends_with_it = false;
+	if (source->is_file)
+		ends_with_it = !request->follows &&
+		               file_size(request->input) - lseek(request->input, 0, SEEK_CUR) ==
+		                       coverage->size;
+	else if (intake_catch_up(&source->intake, source->stream, rest, &ends_with_it) < 0)
+		return false;
+	source->recorder.result->was_stored_already =
+		ends_with_it && coverage->is_whole &&
+		session_describe(request->resumed).state == SESSION_COMPLETE;
+	/* The writer must not meet damage, and a crash is when there may be some. */
+	return !source->recorder.result->was_stored_already &&
+	       repair_and_log(request->resumed, request->cancelled, source->error) == 0;
+}
+
+static bool start(struct source *source)
+{
+	const struct source_request *request = source->request;
+	/* Each suits one kind of input, and fails harmlessly on the other. */
+	posix_fadvise(request->input, 0, 0, POSIX_FADV_SEQUENTIAL);
+	fcntl(request->input, F_SETPIPE_SZ, (int)PIPE_SIZE);
+	if (intake_init(&source->intake, &source->recorder) < 0 ||
+	    (!request->resumed && intake_start(&source->intake) < 0))
+		return false;
+	source->stream = stream_new(&source->intake.sink);
+	struct buffer rest = { 0 };
+	bool has_started = !request->resumed ||
+	                   (prepare_to_resume(source, &rest) && intake_start(&source->intake) == 0);
+	struct bytes unfed = buffer_bytes(&rest);
+	struct bytes piece;
+	while (has_started && source->error->code == 0 && bytes_size(unfed) &&
+	       bytes_take(&unfed, MIN(bytes_size(unfed), READ_SIZE), &piece))
+		feed(source, piece);
+	buffer_done(&rest);
+	return has_started;
+}
+
 static void ingest(struct source *source)
 {
 	const struct source_request *request = source->request;
 	struct source_result *result = source->recorder.result;
-	/* Each suits one kind of input, and fails harmlessly on the other. */
-	posix_fadvise(request->input, 0, 0, POSIX_FADV_SEQUENTIAL);
-	fcntl(request->input, F_SETPIPE_SZ, (int)PIPE_SIZE);
-	source->stream = stream_new(&source->recorder.sink);
 	pump(source);
+	source->intake.input_has_ended = source->has_ended;
 	if (source->has_ended && request->on_end)
 		request->on_end(request->context, source->error);
 	stream_finish(source->stream, source->error);
 	bool has_packets = stream_status(source->stream).packets > 0;
 	stream_free(source->stream);
+	source->stream = NULL;
 	recorder_finish(&source->recorder);
 	result->bytes = source->recorder.fed;
 	result->file_grew = source->is_file && !request->follows &&
@@ -277,8 +321,10 @@ int source_run(struct sources *sources, const struct source_request *request,
 	sources->count++;
 	pthread_mutex_unlock(&sources->lock);
 
-	if (recorder_start(&source.recorder) == 0)
+	if (start(&source))
 		ingest(&source);
+	stream_free(source.stream);
+	intake_done(&source.intake);
 
 	pthread_mutex_lock(&sources->lock);
 	LIST_REMOVE(&source.entry, link);

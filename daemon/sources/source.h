@@ -12,7 +12,8 @@ struct source_request {
 	bool may_rename;
 	bool keeps_raw;         /* the input's own bytes too */
 	bool cancel_is_its_end; /* so the session is then complete, not interrupted */
-	/* A session that holds the start of this very file, to carry on with. Or NULL. */
+	bool is_resumable;      /* so its sessions get a coverage */
+	/* A session to carry on with, or NULL. A file must be known to start with its coverage. */
 	struct session *resumed;
 
 	/* These are optional, and called on the source's thread. */
@@ -30,6 +31,7 @@ struct source_result {
 	struct session **sessions;
 	size_t n_sessions;
 	int64_t bytes; /* read */
+	bool was_stored_already; /* all of it, so it lists no session */
 	bool file_grew;
 	bool file_was_replaced; /* cut or overwritten while it was followed */
 };
@@ -42,6 +44,9 @@ int source_run(struct sources *sources, const struct source_request *request,
 /* Logs how it went, and releases the sessions. */
 void source_result_done(struct source_result *result, const struct source_request *request,
                         const struct error *error);
+
+/* NULL unless it is a regular file. */
+int64_t file_size(int fd);
 
 /* Tells whether a file still has the bytes that it had before `offset`, from the first and last
  * few. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "daemon/sources/coverage.h"
 #include "daemon/sources/session_name.h"
 #include "pipeline/base/hash.h"
 #include "pipeline/base/time.h"
@@ -85,6 +86,18 @@ static bool has_news(const struct reading *reading, struct session *session)
 	       (record.state == SESSION_COMPLETE && size > record.source_offset);
 }
 
+/* A fingerprint is quick enough to take of every file at each start, but only this reads every byte.
+ */
+static void drop_unless_same_bytes(struct source_request *request)
+{
+	struct coverage coverage;
+	if (!request->resumed || (coverage_load(request->resumed, &coverage) &&
+	                          file_starts_with(request->input, &coverage, request->cancelled)))
+		return;
+	session_release(request->resumed);
+	request->resumed = NULL;
+}
+
 static void remember(struct store *store, const struct reading *reading, int64_t offset,
                      bool was_refused, struct error *error)
 {
@@ -109,10 +122,15 @@ void read_watched_file(struct workers *workers, struct watched_file *file, int f
 	request.session.origin = pool_add_string(&pool, path);
 	request.session.source_key = file->identity;
 	request.resumed = find_session(store, &reading);
+	request.is_resumable = true;
 	request.follows = may_grow;
 	request.context = &reading;
 	if (has_news(&reading, request.resumed)) {
-		source_run(workers->sources, &request, &result, &error);
+		drop_unless_same_bytes(&request);
+		if (workers->is_stopping)
+			error_set(&error, -ECANCELED, "cancelled");
+		else
+			source_run(workers->sources, &request, &result, &error);
 		file->times_read++;
 		bool was_removed = error.code == -ECANCELED && !workers->is_stopping;
 		bool was_refused =

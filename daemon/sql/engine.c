@@ -148,6 +148,7 @@ int engine_refuse(struct engine *engine, const char *format, ...)
 int engine_begin(struct engine *engine, struct session *session, struct bytes script)
 {
 	engine->error.code = 0;
+	engine->has_written = false;
 	heap_begin_script();
 	engine->rest = engine->statement_start = engine->text =
 		xstrndup((const char *)script.at, bytes_size(script));
@@ -174,8 +175,9 @@ sqlite3_stmt *engine_next(struct engine *engine)
 		const char *start = engine->statement_start = engine->rest;
 		if (!*start)
 			break;
-		if (!run_perfetto_statement(engine) &&
-		    sqlite3_prepare_v2(engine->db, start, -1, &statement, &engine->rest) !=
+		if (run_perfetto_statement(engine))
+			engine->has_written |= strncasecmp(start, "INCLUDE", strlen("INCLUDE")) != 0;
+		else if (sqlite3_prepare_v2(engine->db, start, -1, &statement, &engine->rest) !=
 		            SQLITE_OK)
 			engine_fail(engine, start);
 	}
@@ -186,6 +188,7 @@ int64_t engine_finish(struct engine *engine, sqlite3_stmt *statement)
 {
 	/* What a statement without columns read is part of a later one's answer. */
 	bool answers = sqlite3_column_count(statement) > 0;
+	engine->has_written |= !sqlite3_stmt_readonly(statement);
 	if (sqlite3_finalize(statement) != SQLITE_OK)
 		engine_fail(engine, NULL);
 	if (heap_check(&engine->error) < 0 || !answers || engine->read_from > engine->read_to)

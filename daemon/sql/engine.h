@@ -18,6 +18,7 @@ struct engine {
 	char *text;
 	const char *statement_start;
 	const char *rest;
+	bool has_written; /* to the scratch database, so it cannot be run again */
 };
 
 /* Once, before any engine. Large sorts and created tables spill to the folder. */
