@@ -146,6 +146,17 @@ def test_a_file_that_is_overwritten_in_place_is_a_new_session(watching):
     assert Session(watching, "run-2").column(VALUES) == [2, 3]
 
 
+def test_a_longer_file_that_differs_only_in_the_middle_is_a_new_session(watching):
+    path = watching.inbox / "run"
+    ends = ftrace.sample(10, 1) * 1000
+    write_old(path, ends + ftrace.sample(20, 2) + ends)
+    wait_for(watching, run=2001)
+    watching.stop()
+    path.write_bytes(ends + ftrace.sample(20, 3) + ends + ends)
+    watching.start()
+    wait_for(watching, run=2001, run_2=3001)
+
+
 def test_a_file_that_grows_after_its_end_takes_back_the_cut(watching):
     path = watching.inbox / "run"
     second = ftrace.sample(20, 2)

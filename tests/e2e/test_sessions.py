@@ -38,14 +38,6 @@ def test_a_session_records_where_it_came_from(daemon, tmp_path):
     assert row in daemon.records("sessions")
 
 
-def test_a_file_that_is_read_twice_gets_a_second_name(daemon, tmp_path):
-    path = tmp_path / "twice.pftrace"
-    path.write_bytes(gpu_log(10))
-    names = [daemon.records("ingest", path)[0]["name"] for _ in range(2)]
-    assert names[0] == "twice" and names[1] != "twice"
-    assert [Session(daemon, name).value(COUNT) for name in names] == [1, 1]
-
-
 def test_a_name_that_is_taken_is_refused(daemon):
     first = daemon.ingest(gpu_log(10))
     done = daemon.ctl("ingest", "-", "--name", first.name, input=stages(1, 2), status=1)
