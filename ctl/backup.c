@@ -33,7 +33,8 @@ static int back_up_to(const struct arguments *arguments, const char *folder, con
 	struct stat found;
 	bool exists = stat(folder, &found) == 0;
 	if (exists && !S_ISDIR(found.st_mode))
-		return error_set(error, FAILURE_OTHER, "%s is a file. A backup is a folder", folder);
+		return error_set(error, FAILURE_OTHER, "%s is a file. A backup is a folder",
+		                 folder);
 	/* It might be the one that a daemon is using. */
 	if (lstat(data, &found) == 0)
 		return error_set(error, FAILURE_OTHER,

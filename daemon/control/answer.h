@@ -23,8 +23,8 @@ struct answer {
 	size_t row_start; /* in `rows` */
 
 	/* For the thread that times the request. */
-	_Atomic int64_t waited_ns;     /* for the client to read, in all */
-	_Atomic int64_t waiting_since; /* or 0 */
+	_Atomic int64_t waited_ns;             /* for the client to read, in all */
+	_Atomic int64_t waiting_since;         /* or 0 */
 	const char *_Atomic cancelled_because; /* replaces the error of a cancelled request */
 
 	/* Asked before waiting for a slow client. If it says no, output goes to the spool

@@ -245,7 +245,8 @@ static void take_message(struct client *client, size_t size)
 			request->descriptor = take_descriptor(client);
 		request->limit = time_limit_of(message);
 		if (request->limit.ns && !uv_is_active((uv_handle_t *)&client->limit_timer))
-			uv_timer_start(&client->limit_timer, limit_cb, LIMIT_CHECK_MS, LIMIT_CHECK_MS);
+			uv_timer_start(&client->limit_timer, limit_cb, LIMIT_CHECK_MS,
+			               LIMIT_CHECK_MS);
 		enqueue(client, request);
 		return;
 	}
@@ -333,7 +334,8 @@ static void closed_cb(uv_handle_t *handle)
 static void close_handles(struct client *client)
 {
 	uv_handle_t *handles[] = { (uv_handle_t *)&client->pipe, (uv_handle_t *)&client->wake,
-		                   (uv_handle_t *)&client->timer, (uv_handle_t *)&client->limit_timer };
+		                   (uv_handle_t *)&client->timer,
+		                   (uv_handle_t *)&client->limit_timer };
 	LIST_REMOVE(client, link);
 	client->open_handles = ARRAY_SIZE(handles);
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
@@ -369,7 +371,8 @@ void client_accept(uv_stream_t *listener, struct service *service, struct client
 	uv_async_init(listener->loop, &client->wake, wake_cb);
 	uv_timer_init(listener->loop, &client->timer);
 	uv_timer_init(listener->loop, &client->limit_timer);
-	client->pipe.data = client->wake.data = client->timer.data = client->limit_timer.data = client;
+	client->pipe.data = client->wake.data = client->timer.data = client->limit_timer.data =
+		client;
 	LIST_INSERT_HEAD(clients, client, link);
 	service->n_clients++;
 

@@ -106,8 +106,8 @@ struct message message_parse(const msgpack_object *value)
 		message = with_params(&parts[1], &parts[2]);
 		const msgpack_object *id =
 			control_get(message.params, "request", MSGPACK_OBJECT_POSITIVE_INTEGER);
-		message.type =
-			id && control_string_is(message.method, "cancel") ? MESSAGE_CANCEL : MESSAGE_IGNORED;
+		message.type = id && control_string_is(message.method, "cancel") ? MESSAGE_CANCEL
+		                                                                 : MESSAGE_IGNORED;
 		message.id = id ? id->via.u64 : 0;
 	}
 	return message;

@@ -1,5 +1,5 @@
-/* LMDB's copy cannot be stopped, except by failing a write. So it writes to a pipe, from a thread of
- * its own, and the client's thread passes that on for as long as it is wanted. */
+/* LMDB's copy cannot be stopped, except by failing a write. So it writes to a pipe, from a thread
+ * of its own, and the client's thread passes that on for as long as it is wanted. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -29,9 +29,11 @@ static void *copy_store(void *argument)
 static void write_piece(struct call *call, struct bytes piece)
 {
 	while (bytes_size(piece) > 0 && call->error.code == 0) {
-		ssize_t size = TEMP_FAILURE_RETRY(write(call->descriptor, piece.at, bytes_size(piece)));
+		ssize_t size =
+			TEMP_FAILURE_RETRY(write(call->descriptor, piece.at, bytes_size(piece)));
 		if (size < 0)
-			error_set(&call->error, -EIO, "cannot write the backup: %s", strerror(errno));
+			error_set(&call->error, -EIO, "cannot write the backup: %s",
+			          strerror(errno));
 		piece.at += MAX(size, 0);
 	}
 	if (call->caller->cancelled)
@@ -71,10 +73,12 @@ static void commit_live_sessions(struct sources *sources)
 
 void method_backup(struct call *call)
 {
-	static const struct answer_column columns[] = { { "sessions", NULL }, { "bytes", "bytes" } };
+	static const struct answer_column columns[] = { { "sessions", NULL },
+		                                        { "bytes", "bytes" } };
 	struct store *store = call->service->store;
 	struct copy copy = { .environment = store->environment };
-	/* Whoever reads a pipe could keep the store from reusing its space for as long as they like. */
+	/* Whoever reads a pipe could keep the store from reusing its space for as long as they
+	 * like. */
 	if (file_size(call->descriptor) != 0) {
 		error_set(&call->error, -EINVAL,
 		          "backup needs the descriptor of an empty file, sent with the request");

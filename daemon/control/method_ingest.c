@@ -151,7 +151,8 @@ static void report(struct call *call, const struct source_request *request,
 		*ARRAY_PUSH(sessions, count) = result->sessions[i];
 	answer_sessions(call->answer, sessions, count);
 	if (count > 1)
-		answer_note(call->answer, "the input holds %zu traces, and each is a session", count);
+		answer_note(call->answer, "the input holds %zu traces, and each is a session",
+		            count);
 	if (request->resumed && count > 0)
 		note_resumption(call, request, result, sessions[count - 1]);
 	if (result->file_grew)
@@ -180,7 +181,8 @@ void method_ingest(struct call *call)
 		                          .cancelled = &call->caller->cancelled,
 		                          .stop_fd = call->caller->stop_fd,
 		                          .on_progress = report_progress,
-		                          .on_session = claim_session, .context = &ingestion };
+		                          .on_session = claim_session,
+		                          .context = &ingestion };
 	struct pool pool = { 0 };
 	struct source_result result = { 0 };
 	request.may_rename = !param_new_session(call, &request.session, &pool);
@@ -192,7 +194,8 @@ void method_ingest(struct call *call)
 	request.follows = request.cancel_is_its_end ? until_cancelled : NULL;
 	request.is_resumable = true;
 	if (call->error.code == 0)
-		resumption_find(&ingestion.resumption, call->service->store, &request, &call->error);
+		resumption_find(&ingestion.resumption, call->service->store, &request,
+		                &call->error);
 	if (call->error.code == 0)
 		source_run(&call->service->sources, &request, &result, &call->error);
 	report(call, &request, &result, &ingestion.resumption);

@@ -41,7 +41,8 @@ static bool answer_values(struct answer *answer, struct engine *engine, sqlite3_
 	for (int i = 0; i < n_columns && engine->error.code == 0; i++) {
 		answer_value(answer, sqlite3_column_value(statement, i));
 		if (answer_row_size(answer) > MAX_ROW_MIB * MIB)
-			engine_refuse(engine, "a row of the answer is larger than %d MiB", MAX_ROW_MIB);
+			engine_refuse(engine, "a row of the answer is larger than %d MiB",
+			              MAX_ROW_MIB);
 	}
 	if (heap_check(&engine->error) < 0)
 		answer_drop_row(answer);

@@ -15,7 +15,8 @@ struct verifying {
 
 static void report_progress(struct verification *verification)
 {
-	const struct verifying *verifying = CONTAINER_OF(verification, struct verifying, verification);
+	const struct verifying *verifying =
+		CONTAINER_OF(verification, struct verifying, verification);
 	answer_progress(verifying->call->answer, MIN(verification->n_bytes, verifying->total_bytes),
 	                verifying->total_bytes, 0);
 }
@@ -24,7 +25,7 @@ static void answer_damage(struct verifying *verifying, struct session *session,
                           const struct damage *damage)
 {
 	static const struct answer_column columns[] = {
-		{ "session", NULL }, { "record", NULL },  { "from_ts", NULL }, { "to_ts", NULL },
+		{ "session", NULL },  { "record", NULL }, { "from_ts", NULL }, { "to_ts", NULL },
 		{ "bytes", "bytes" }, { "repair", NULL }, { "key", NULL },
 	};
 	static const char *const prospects[] = { [REMEDY_REBUILD] = "can be rebuilt",
@@ -76,8 +77,9 @@ static void conclude(const struct verifying *verifying)
 	if (verifying->n_lasting > 0)
 		error_set(&call->error, -EIO, "%zu of %" PRId64 " records %s damaged. %s",
 		          verifying->n_lasting, n_records, verifying->n_lasting == 1 ? "is" : "are",
-		          verifying->repairs ? "Remove the session, or restore a backup"
-		                             : "`gtracectl verify --repair` does what the table says");
+		          verifying->repairs
+		                  ? "Remove the session, or restore a backup"
+		                  : "`gtracectl verify --repair` does what the table says");
 	else if (call->error.code == 0)
 		answer_note(call->answer, "checked %" PRId64 " records, %.1f MiB: %s", n_records,
 		            (double)verifying->verification.n_bytes / MIB,

@@ -33,7 +33,8 @@ void serve_call_despite_damage(struct call *call, const msgpack_object *method)
 	if (session)
 		repair_and_log(session, &call->caller->cancelled, &again.error);
 	session_release(session);
-	const struct engine *engine = control_string_is(method, "sql") ? call->caller->engine : NULL;
+	const struct engine *engine =
+		control_string_is(method, "sql") ? call->caller->engine : NULL;
 	bool may_repeat = !answer->has_sent && !(engine && engine->has_written) &&
 	                  (is_query(method) || control_string_is(method, "export"));
 	if (!may_repeat)

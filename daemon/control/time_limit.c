@@ -11,8 +11,8 @@
 
 bool is_query(const msgpack_object *method)
 {
-	return control_string_is(method, "sql") || control_string_is(method, "timeline") || control_string_is(method, "doctor") ||
-	       report_type_find(param_bytes(method));
+	return control_string_is(method, "sql") || control_string_is(method, "timeline") ||
+	       control_string_is(method, "doctor") || report_type_find(param_bytes(method));
 }
 
 struct time_limit time_limit_of(const struct message *request)

@@ -18,6 +18,7 @@ bool is_query(const msgpack_object *method);
 struct time_limit time_limit_of(const struct message *request);
 
 void time_limit_start(struct time_limit *limit, struct answer *answer);
-/* From any thread. If the time is over, the request should be cancelled, and its answer will say why.
+/* From any thread. If the time is over, the request should be cancelled, and its answer will say
+ * why.
  */
 bool time_limit_check(struct time_limit *limit, struct answer *answer);

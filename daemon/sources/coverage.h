@@ -1,6 +1,6 @@
 /* Which bytes a session was made from. A source hashes its input as it reads, and stores the hash
- * ahead of every batch, so after any crash it covers each byte that a stored fact came from. An input
- * may carry on with a session only if it starts with those bytes. */
+ * ahead of every batch, so after any crash it covers each byte that a stored fact came from. An
+ * input may carry on with a session only if it starts with those bytes. */
 #pragma once
 
 #include "sinks/store/store.h"

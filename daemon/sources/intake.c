@@ -58,10 +58,10 @@ static struct allowance allowance(struct sink *sink)
 int intake_init(struct intake *intake, struct recorder *recorder)
 {
 	struct session *resumed = recorder->request->resumed;
-	*intake = (struct intake){ .sink = { .write = write_batch,
-		                             .next_trace = next_trace,
-		                             .allowance = allowance },
-		                   .recorder = recorder };
+	*intake = (struct intake){
+		.sink = { .write = write_batch, .next_trace = next_trace, .allowance = allowance },
+		.recorder = recorder
+	};
 	if (resumed && !coverage_load(resumed, &intake->coverage))
 		return error_set(recorder->error, -ECANCELED, "the session has been removed");
 	return 0;
@@ -119,7 +119,8 @@ int intake_catch_up(struct intake *intake, struct stream *stream, struct buffer 
 		                 "this session can be resumed only from a file");
 	struct error decoding = { 0 };
 	while (intake->hash.size < coverage->size) {
-		int64_t wanted = (recorder->fed < stored ? stored : coverage->size) - intake->hash.size;
+		int64_t wanted =
+			(recorder->fed < stored ? stored : coverage->size) - intake->hash.size;
 		size_t before = rest->size;
 		bool has_more = read_pipe(recorder, rest, MIN((size_t)wanted, READ_SIZE));
 		input_hash_add(&intake->hash, bytes_of(rest->data + before, rest->size - before));
@@ -137,6 +138,7 @@ int intake_catch_up(struct intake *intake, struct stream *stream, struct buffer 
 	stream_drain(stream);
 	size_t before = rest->size;
 	*has_ended = coverage->is_whole && !read_pipe(recorder, rest, 1);
-	input_hash_add(&intake->hash, bytes_of(buffer_bytes(rest).at + before, rest->size - before));
+	input_hash_add(&intake->hash,
+	               bytes_of(buffer_bytes(rest).at + before, rest->size - before));
 	return recorder->error->code;
 }

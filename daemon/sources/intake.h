@@ -1,6 +1,6 @@
-/* Stands between a source's pipeline and its recorder, and keeps each session's coverage ahead of its
- * facts. Until the recorder has started it drops the output, which is how a pipe is read up to the
- * point of resuming without touching the session. */
+/* Stands between a source's pipeline and its recorder, and keeps each session's coverage ahead of
+ * its facts. Until the recorder has started it drops the output, which is how a pipe is read up to
+ * the point of resuming without touching the session. */
 #pragma once
 
 #include "daemon/sources/coverage.h"

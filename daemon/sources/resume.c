@@ -11,10 +11,11 @@ static LIST_HEAD(, resumption) claims;
 
 int fail_name_is_taken(const struct text *name, struct error *error)
 {
-	return error_set(error, -EEXIST,
-	                 "there is a session named '%.*s' already, from other bytes; choose another "
-	                 "name, or remove it with `rm`",
-	                 TEXT_PRINTF(name));
+	return error_set(
+		error, -EEXIST,
+		"there is a session named '%.*s' already, from other bytes; choose another "
+		"name, or remove it with `rm`",
+		TEXT_PRINTF(name));
 }
 
 /* Needs the lock. Waits for an `ingest` whose client has gone, as that is about to end. */
@@ -91,8 +92,8 @@ static bool may_match(const struct source_request *request, const struct coverag
 	       file_starts_with(request->input, coverage, request->cancelled);
 }
 
-/* Lists the sessions of the input that began with `first`, if that is the request's input. Gives the
- * last one's coverage. */
+/* Lists the sessions of the input that began with `first`, if that is the request's input. Gives
+ * the last one's coverage. */
 static bool gather(struct resumption *resumption, const struct source_request *request,
                    struct session *first, struct coverage *coverage)
 {

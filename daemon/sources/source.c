@@ -187,9 +187,9 @@ static void serve_interruption(struct source *source)
 static void serve_cancellation(struct source *source)
 {
 	read_what_waits(source);
-	source->has_ended =
-		source->request->cancel_is_its_end && !source->recorder.sources->daemon_is_stopping &&
- !recorder_is_catching_up(&source->recorder);
+	source->has_ended = source->request->cancel_is_its_end &&
+	                    !source->recorder.sources->daemon_is_stopping &&
+	                    !recorder_is_catching_up(&source->recorder);
 	if (!source->has_ended)
 		error_set(source->error, -ECANCELED, "interrupted; what had been read is kept");
 }

@@ -30,7 +30,7 @@ struct source_request {
 struct source_result {
 	struct session **sessions;
 	size_t n_sessions;
-	int64_t bytes; /* read */
+	int64_t bytes;           /* read */
 	bool was_stored_already; /* all of it, so it lists no session */
 	bool file_grew;
 	bool file_was_replaced; /* cut or overwritten while it was followed */

@@ -86,7 +86,8 @@ static bool has_news(const struct reading *reading, struct session *session)
 	       (record.state == SESSION_COMPLETE && size > record.source_offset);
 }
 
-/* A fingerprint is quick enough to take of every file at each start, but only this reads every byte.
+/* A fingerprint is quick enough to take of every file at each start, but only this reads every
+ * byte.
  */
 static void drop_unless_same_bytes(struct source_request *request)
 {

@@ -176,9 +176,10 @@ sqlite3_stmt *engine_next(struct engine *engine)
 		if (!*start)
 			break;
 		if (run_perfetto_statement(engine))
-			engine->has_written |= strncasecmp(start, "INCLUDE", strlen("INCLUDE")) != 0;
+			engine->has_written |=
+				strncasecmp(start, "INCLUDE", strlen("INCLUDE")) != 0;
 		else if (sqlite3_prepare_v2(engine->db, start, -1, &statement, &engine->rest) !=
-		            SQLITE_OK)
+		         SQLITE_OK)
 			engine_fail(engine, start);
 	}
 	return statement;

@@ -70,9 +70,10 @@ void heap_begin_script(void)
 int heap_check(struct error *error)
 {
 	if (was_refused)
-		error_set(error, -ENOMEM,
-		          "the query needs more than %d MiB of memory, or more than is free; give it "
-		          "fewer rows or smaller values",
-		          MAX_QUERY_MIB);
+		error_set(
+			error, -ENOMEM,
+			"the query needs more than %d MiB of memory, or more than is free; give it "
+			"fewer rows or smaller values",
+			MAX_QUERY_MIB);
 	return error->code;
 }

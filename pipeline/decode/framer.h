@@ -16,8 +16,8 @@ struct framer {
 
 	struct buffer input; /* the owner appends to this, then calls framer_run() */
 	int64_t offset;      /* of input's first byte */
-	/* If the owner sets the first, the framer stops at a compressed file that is joined on between
-	 * packets, leaves it in the input, and sets the second. */
+	/* If the owner sets the first, the framer stops at a compressed file that is joined on
+	 * between packets, leaves it in the input, and sets the second. */
 	bool stops_at_member, is_at_member;
 	bool sniffed;
 	bool started; /* by a first packet */

@@ -56,7 +56,8 @@ static void define(struct packet *packet, enum sheet sheet, const void *row)
 	struct output *output = packet->output;
 	if (map_find(&output->sheets[sheet], row))
 		return;
-	if (output->sheets[sheet].count >= MAX_COUNTERS || pool_size(&output->pool) > MAX_SHEET_TEXTS) {
+	if (output->sheets[sheet].count >= MAX_COUNTERS ||
+	    pool_size(&output->pool) > MAX_SHEET_TEXTS) {
 		packet_loss(packet, STAT_definition_limit_exceeded);
 		return;
 	}

@@ -68,7 +68,8 @@ static bool is_sound_block(struct check *check, const struct record *record)
 	struct fact last = { 0, -1 };
 	bool is_sound = block_open(&check->reader, &check->packer, shape, shape->n_columns,
 	                           record->value, &pool, NULL);
-	for (size_t count; is_sound && (count = block_read(&check->reader, rows, ROWS_AT_A_TIME));) {
+	for (size_t count;
+	     is_sound && (count = block_read(&check->reader, rows, ROWS_AT_A_TIME));) {
 		for (size_t i = 0; i < count; i++) {
 			const struct fact *fact = (const void *)(rows + i * shape->n_columns);
 			is_sound &= fact->ts >= last.ts;

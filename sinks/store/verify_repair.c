@@ -1,4 +1,5 @@
-/* What is lost is recorded before it is deleted, so a crash in between can only repeat the record. */
+/* What is lost is recorded before it is deleted, so a crash in between can only repeat the record.
+ */
 #include <stdlib.h>
 
 #include "sinks/store/snapshot.h"
@@ -73,7 +74,8 @@ static struct lane_span span_of_lane(struct repair *repair, uint32_t lane)
 	return all;
 }
 
-static struct lane_span stored_span(struct repair *repair, const struct record *lane, bool is_intact)
+static struct lane_span stored_span(struct repair *repair, const struct record *lane,
+                                    bool is_intact)
 {
 	struct lane_span span;
 	struct bytes value = lane->value;
@@ -124,8 +126,9 @@ static void plan(struct repair *repair, struct damage *damage)
 	if (damage->remedy == REMEDY_NONE)
 		return;
 	if (type == RECORD_LANE || type == RECORD_RUN) {
-		struct lane_span span = type == RECORD_RUN ? span_up_to(&damage->key)
-		                                           : span_of_lane(repair, key_lane(&damage->key));
+		struct lane_span span = type == RECORD_RUN
+		                                ? span_up_to(&damage->key)
+		                                : span_of_lane(repair, key_lane(&damage->key));
 		edits_put(&repair->edits, damage->key, bytes_of(&span, sizeof(span)));
 	} else if (type != RECORD_SESSION) {
 		edits_delete(&repair->edits, key_bytes(&damage->key));
@@ -177,7 +180,8 @@ static bool is_in_own_lane(const struct damage *damage)
 	       lane_kind(key_lane(&damage->key)) >= FACT_LOSS;
 }
 
-static void apply(struct session *session, struct damage *damages, size_t count, struct error *error)
+static void apply(struct session *session, struct damage *damages, size_t count,
+                  struct error *error)
 {
 	struct repair repair = { .session = session, .changed_from = INT64_MAX };
 	struct channel channel = { .session = session };
@@ -226,10 +230,11 @@ int session_repair(struct session *session, struct verification *verification, s
 	pthread_mutex_lock(&session->sweep_lock);
 	if (session->id != CATALOG)
 		channel_sync(&session->sweeps, &(struct error){ 0 });
-	bool is_damaged =
-		session_verify(session, verification, error) == 0 && verification->n_damages > first;
+	bool is_damaged = session_verify(session, verification, error) == 0 &&
+	                  verification->n_damages > first;
 	if (is_damaged && !session->is_removed)
-		apply(session, verification->damages + first, verification->n_damages - first, error);
+		apply(session, verification->damages + first, verification->n_damages - first,
+		      error);
 	pthread_mutex_unlock(&session->sweep_lock);
 	if (is_damaged && session->id == CATALOG)
 		save_sessions(session->store, error);

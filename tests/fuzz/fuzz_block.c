@@ -1,5 +1,5 @@
-/* A stored block, after a byte that picks its kind. Rows that can be read from it must survive being
- * packed and read again. */
+/* A stored block, after a byte that picks its kind. Rows that can be read from it must survive
+ * being packed and read again. */
 #include "sinks/store/block.h"
 #include "tests/fuzz/fuzz.h"
 

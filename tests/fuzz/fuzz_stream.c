@@ -47,9 +47,9 @@ static struct allowance allowance(struct sink *sink)
 /* 0 if the input is refused. */
 static uint64_t decode(struct bytes input, size_t piece_size)
 {
-	struct digest digest = { .sink = { .write = write_batch,
-		                           .next_trace = next_trace,
-		                           .allowance = allowance } };
+	struct digest digest = {
+		.sink = { .write = write_batch, .next_trace = next_trace, .allowance = allowance }
+	};
 	struct error error = { 0 };
 	struct stream *stream = stream_new(&digest.sink);
 	struct bytes piece;

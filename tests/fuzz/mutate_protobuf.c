@@ -90,7 +90,8 @@ static void put_changed(struct buffer *out, struct bytes message, uint64_t *rand
 	case 0: /* drop it */
 		break;
 	case 1: /* add a field */
-		buffer_put_varint(out, (pick(random, 2) ? pick(random, 20) : pick(random, 128)) << 3);
+		buffer_put_varint(out, (pick(random, 2) ? pick(random, 20) : pick(random, 128))
+		                               << 3);
 		buffer_put_varint(out, other_number(random, 0));
 		field.end = field.at;
 		break;
