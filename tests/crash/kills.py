@@ -1,4 +1,4 @@
-"""Kills the daemon at random moments while it ingests and answers: `kills.py KILLS SEED [BYTES]`.
+"""Kills the daemon at random moments while it ingests and answers: `kills.py KILLS SEED BYTES`.
 
 After each kill the store must open, verify, and hold every row that a query had returned. The same
 ingest is then run again, and must end with the tables of an unbroken run, and no other session.
@@ -25,7 +25,8 @@ from rpc import Client
 
 # Later facts may change a row's other columns.
 ROWS = " UNION ALL ".join(
-    f"SELECT '{table}', id, ts FROM {table}" for table in ("sched", "gpu_slice", "counter_sample")
+    f"SELECT group_concat('{table[0]}' || id || '@' || ts) FROM {table}"
+    for table in ("sched", "gpu_slice", "counter_sample")
 )
 WAYS = ["file", "named file", "pipe", "follow", "watch"]
 MOST_KILLS_OF_ONE_INGEST = 6
@@ -57,7 +58,8 @@ def sessions(daemon):
 def rows_of(client, name):
     answer = client.call("sql", session=name, query=ROWS)
     assert not answer.error or answer.error["code"] == "not_found", answer.error
-    return set() if answer.error else set(map(tuple, answer.tables[0].rows))
+    lists = [] if answer.error else [rows for (rows,) in answer.tables[0].rows if rows]
+    return set(",".join(lists).split(",")) - {""}
 
 
 def outcomes(daemon):
@@ -203,7 +205,7 @@ def kill_once(daemon, ingest, seconds, expected, chance, counts):
     hidden.rename(ingest.path)
 
 
-def main(n_kills, seed, size=3_000_000):
+def main(n_kills, seed, size):
     chance = random.Random(seed)
     counts = collections.Counter()
     traces = {kind: (data, *unbroken_run(data)) for kind, data in inputs(size).items()}

@@ -9,6 +9,7 @@ import pytest
 import ftrace
 from dump import assert_same, dump
 from harness import Daemon, Session, simulate
+from limited import CAPPED, MIB, running, weighted
 from live import LiveSession
 from rpc import Client
 from stored import damage, flip_byte, kind_of, records, type_of
@@ -139,6 +140,21 @@ def test_a_query_rebuilds_all_that_was_derived(own_daemon):
     own_daemon.start()
     assert_same(dump(session), whole)
     own_daemon.ctl("verify")
+
+
+def test_a_session_whose_start_has_expired_is_rebuilt_from_its_horizon():
+    with running(*CAPPED) as daemon:
+        session = daemon.ingest(weighted(simulate("--duration", "600ms"), 20 * MIB))
+        daemon.stop()
+        daemon.flags = ()
+        daemon.start()
+        whole = dump(session)
+        daemon.stop()
+        keys = records(daemon.store)
+        assert "h" in map(type_of, keys)
+        damage(daemon.store, *(key for key in keys if type_of(key) in "scjpw"))
+        daemon.start()
+        assert_same(dump(session), whole)
 
 
 def test_a_file_is_resumed_past_damage_in_its_last_block(own_daemon, tmp_path):
