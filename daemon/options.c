@@ -35,7 +35,7 @@ static const char usage[] =
 	"Fleets:\n"
 	"  --clickhouse URL            ship sessions to this ClickHouse server\n"
 	"  --clickhouse-credentials FILE\n"
-	"                              read its user and password from FILE\n"
+	"                              read USER:PASSWORD for it from FILE\n"
 	"  --rig NAME                  what ClickHouse calls this machine\n"
 	"  --metrics ADDR              serve Prometheus metrics on tcp:HOST:PORT or a\n"
 	"                              port of loopback\n"

@@ -27,9 +27,9 @@ class Programs:
     emulator: tuple[str | Path, ...] = ()
 
     @contextlib.contextmanager
-    def serving(self, home: Path, *flags: str) -> Iterator[None]:
+    def serving(self, home: Path) -> Iterator[None]:
         """Does not wait for the daemon, as the README does not."""
-        command: list[str | Path] = [*self.emulator, self.folder / "gtraced", *flags]
+        command: list[str | Path] = [*self.emulator, self.folder / "gtraced"]
         environment = {"HOME": str(home), "GTRACE_SOCKET": str(home / "socket")}
         with subprocess.Popen(command, cwd=home, env=environment) as daemon:
             try:

@@ -11,8 +11,6 @@ from programs import BUILD, Programs, run, simulate
 ARM64_BUILD = Path(os.environ.get("ARM64_BUILD", "build-arm64")).resolve()
 NATIVE = Programs(BUILD)
 ARM64 = Programs(ARM64_BUILD, ("/usr/bin/qemu-aarch64", "-L", ARM64_BUILD / "sysroot"))
-# Without a limit the store's map is as large as its disk, which is more than qemu can map.
-SMALL_MAP = "--max-size", "1G"
 TABLES = ("sched thread_state thread process track gpu_slice counter args stats "
           "actual_frame_timeline_slice vulkan_memory_allocations").split()
 
@@ -20,10 +18,10 @@ TABLES = ("sched thread_state thread process track gpu_slice counter args stats 
 def answers(writer: Programs, reader: Programs, trace: Path) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
-        with writer.serving(home, *SMALL_MAP):
+        with writer.serving(home):
             await_socket(home)
             writer.ctl(home, "ingest", trace)
-        with reader.serving(home, *SMALL_MAP):
+        with reader.serving(home):
             await_socket(home)
             return {table: reader.ctl(home, "sql", f"SELECT * FROM {table}") for table in TABLES}
 
