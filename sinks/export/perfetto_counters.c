@@ -73,7 +73,7 @@ static int compare_membership(const void *key, const void *row)
 static void put_memberships(struct cut *cut, const struct counter_spec *spec, struct map *groups)
 {
 	enum { GROUP = 10 };
-	const struct chunk *sheet = &reader_own_snapshot(cut->reader)->sheets[SHEET_COUNTER_GROUP];
+	const struct chunk *sheet = sheet_of(cut, SHEET_COUNTER_GROUP);
 	const struct counter_membership *all = (const void *)sheet->rows;
 	const struct counter_membership *member =
 		all ? bsearch(spec, all, sheet->count, sizeof(*all), compare_membership) : NULL;
@@ -153,7 +153,7 @@ static void begin_samples(struct cut *cut, int64_t machine, int64_t ts, int64_t 
 void describe_counters(struct cut *cut)
 {
 	enum { DESCRIPTOR = 2, GPU };
-	const struct chunk *sheet = &reader_own_snapshot(cut->reader)->sheets[SHEET_COUNTER_SPEC];
+	const struct chunk *sheet = sheet_of(cut, SHEET_COUNTER_SPEC);
 	const struct counter_spec *specs = (const void *)sheet->rows;
 	cut->counters = MAP_OF(counter);
 	int64_t iid = 1;

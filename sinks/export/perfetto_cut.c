@@ -136,11 +136,26 @@ bool find_by_number(struct cut *cut, enum table_id table, int64_t ts, int64_t nu
 	struct page_range range = reader_segments(cut->reader, view, ts, ts);
 	while (range.first < range.end && rows_through(cut, table, range.first) <= number)
 		range.first++;
-	if (range.first >= range.end || ts < reader_bounds(cut->reader).start_ts)
+	if (range.first >= range.end || ts < reader_horizon(cut->reader))
 		return copy_row(NULL, 0, table, row);
 	size_t from_end = (size_t)(rows_through(cut, table, range.first) - number);
 	struct page *page = reader_load(cut->reader, table, view, range.first);
 	return copy_row(page, page ? page->count - from_end : 0, table, row);
+}
+
+bool find_by_time(struct cut *cut, enum table_id table, int64_t ts, size_t column, int64_t value,
+                  void *row)
+{
+	struct scan scan = { 0 };
+	scan_start(&scan, cut->reader,
+	           (struct scan_request){ table, ts, ts, .backward = true, column, value });
+	const void *found = scan_next(&scan);
+	if (found)
+		memcpy(row, found, shape_row_size(tables[table].shape));
+	else
+		row_set_null(tables[table].shape, row);
+	scan_stop(&scan);
+	return found;
 }
 
 int64_t *column_named(const struct shape *shape, const void *entry, const char *name)

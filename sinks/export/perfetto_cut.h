@@ -76,9 +76,12 @@ int64_t intern_string(struct cut *cut, int64_t machine, int64_t sequence, enum n
 
 /* Copies a row, or gives one of NULLs. Its texts last until the reader next loads a page. */
 bool find_by_id(struct cut *cut, enum table_id table, int64_t id, void *row);
-/* Likewise for a timed row that a ledger knows by its time and number. Retention may have taken it.
- */
+/* Likewise for a timed row that a ledger knows by its time and number, unless it has expired. */
 bool find_by_number(struct cut *cut, enum table_id table, int64_t ts, int64_t number, void *row);
+/* Likewise for the last row at that time with that value in a column. Open ones outlast retention.
+ */
+bool find_by_time(struct cut *cut, enum table_id table, int64_t ts, size_t column, int64_t value,
+                  void *row);
 /* How many rows the table has by the end of that segment. */
 int64_t rows_through(struct cut *cut, enum table_id table, int64_t segment);
 /* For the ledgers whose structs their views keep to themselves. */
@@ -88,11 +91,10 @@ int64_t pid_of(struct cut *cut, int64_t upid);
 /* Opens the facts of those kinds with from <= ts <= to. */
 void open_facts(struct merge *merge, struct cut *cut, uint32_t kinds, int64_t from, int64_t to);
 
-#define SHEET_FOREACH(tag, row, cut, sheet)                                                   \
-	for (const struct chunk *sheet_ = &reader_own_snapshot((cut)->reader)->sheets[sheet]; \
-	     sheet_; sheet_ = NULL)                                                           \
-		for (const struct tag *row = (const void *)sheet_->rows;                      \
-		     row && row < (const struct tag *)sheet_->rows + sheet_->count; row++)
+static inline const struct chunk *sheet_of(struct cut *cut, enum sheet sheet)
+{
+	return &reader_own_snapshot(cut->reader)->sheets[sheet];
+}
 
 /* When a slice that began at `ts`, before the window, starts in the trace. */
 static inline int64_t carried_start(const struct cut *cut, int64_t ts)

@@ -6,13 +6,19 @@
 #include "pipeline/decode/clocks.h"
 #include "sinks/export/perfetto_cut.h"
 
+#define EACH_ROW(tag, row, sheet)                                        \
+	const struct tag *row = (const void *)(sheet)->rows,             \
+			 *row##_end = row ? row + (sheet)->count : NULL; \
+	row != row##_end;                                                \
+	row++
+
 /* A row of NULLs if the session has no such key. */
 static struct metadata_row metadata(struct cut *cut, int64_t machine, const char *name)
 {
-	SHEET_FOREACH(metadata_row, row, cut, SHEET_METADATA)
-	if (bytes_equal(text_bytes(row->name), name) &&
-	    (row->machine_id == machine || row->machine_id == NULL_INT))
-		return *row;
+	for (EACH_ROW(metadata_row, row, sheet_of(cut, SHEET_METADATA)))
+		if (bytes_equal(text_bytes(row->name), name) &&
+		    (row->machine_id == machine || row->machine_id == NULL_INT))
+			return *row;
 	return (struct metadata_row){ .int_value = NULL_INT };
 }
 
@@ -81,9 +87,9 @@ static void write_first_snapshot(struct cut *cut)
 
 static void put_each(struct cut *cut, uint32_t field, const char *name)
 {
-	SHEET_FOREACH(metadata_row, row, cut, SHEET_METADATA)
-	if (bytes_equal(text_bytes(row->name), name))
-		put_text(&cut->out, field, row->str_value);
+	for (EACH_ROW(metadata_row, row, sheet_of(cut, SHEET_METADATA)))
+		if (bytes_equal(text_bytes(row->name), name))
+			put_text(&cut->out, field, row->str_value);
 }
 
 static void write_config(struct cut *cut)
@@ -94,8 +100,7 @@ static void write_config(struct cut *cut)
 		return;
 	struct buffer *out = begin_packet(cut, 0, SEQUENCE_MAIN, NULL_INT, PACKET_TRACE_CONFIG);
 	put_text(out, SESSION_NAME, name);
-	SHEET_FOREACH(metadata_row, row, cut, SHEET_METADATA)
-	{
+	for (EACH_ROW(metadata_row, row, sheet_of(cut, SHEET_METADATA))) {
 		if (!bytes_equal(text_bytes(row->name), "config_data_source"))
 			continue;
 		size_t source = begin_message(out, SOURCE);
@@ -195,8 +200,7 @@ static void write_cpus(struct cut *cut, int64_t machine)
 	int64_t n_listed = 0;
 	bool has_clusters = false;
 	int64_t first = MAX_SOURCES;
-	SHEET_FOREACH(cpu_row, cpu, cut, SHEET_CPU)
-	{
+	for (EACH_ROW(cpu_row, cpu, sheet_of(cut, SHEET_CPU))) {
 		if (cpu->machine_id != machine)
 			continue;
 		if (cpu->processor || cpu->capacity != NULL_INT || cpu->cluster_id > 0)
@@ -206,14 +210,13 @@ static void write_cpus(struct cut *cut, int64_t machine)
 	}
 	cut->first_cpus[machine] = lane_id(FACT_FTRACE, (uint32_t)machine, (uint32_t)first);
 	bool needs_ranks = false;
-	SHEET_FOREACH(cpu_row, cpu, cut, SHEET_CPU)
-	needs_ranks |= cpu->machine_id == machine && cpu->cpu < n_listed &&
-	               cpu->capacity == NULL_INT && has_clusters;
+	for (EACH_ROW(cpu_row, cpu, sheet_of(cut, SHEET_CPU)))
+		needs_ranks |= cpu->machine_id == machine && cpu->cpu < n_listed &&
+		               cpu->capacity == NULL_INT && has_clusters;
 	struct buffer *out = &cut->out;
 	if (n_listed)
 		begin_packet(cut, machine, SEQUENCE_MAIN, NULL_INT, PACKET_CPU_INFO);
-	SHEET_FOREACH(cpu_row, cpu, cut, SHEET_CPU)
-	{
+	for (EACH_ROW(cpu_row, cpu, sheet_of(cut, SHEET_CPU))) {
 		if (cpu->machine_id == machine && cpu->cpu < n_listed) {
 			size_t message = begin_message(out, 1);
 			put_text(out, PROCESSOR, cpu->processor);
@@ -254,8 +257,7 @@ static void put_gpu(struct buffer *out, const struct gpu_row *gpu)
 static void write_gpus(struct cut *cut, int64_t machine)
 {
 	int64_t next = 0;
-	SHEET_FOREACH(gpu_row, gpu, cut, SHEET_GPU)
-	{
+	for (EACH_ROW(gpu_row, gpu, sheet_of(cut, SHEET_GPU))) {
 		if (gpu->machine_id != machine || gpu->gpu != next)
 			continue;
 		if (next++ == 0)
@@ -268,20 +270,19 @@ static void write_gpus(struct cut *cut, int64_t machine)
 
 void write_device(struct cut *cut)
 {
-	SHEET_FOREACH(machine_row, machine, cut, SHEET_MACHINE)
-	cut->machines[machine->id] =
-		(struct machine_row){ .raw_id = machine->raw_id,
-		                      .kernel_version = machine->kernel_version,
-		                      .ftrace_start = machine->ftrace_start,
-		                      .ftrace_whole = machine->ftrace_whole };
+	for (EACH_ROW(machine_row, machine, sheet_of(cut, SHEET_MACHINE)))
+		cut->machines[machine->id] =
+			(struct machine_row){ .raw_id = machine->raw_id,
+			                      .kernel_version = machine->kernel_version,
+			                      .ftrace_start = machine->ftrace_start,
+			                      .ftrace_whole = machine->ftrace_whole };
 	int64_t clock = metadata(cut, 0, "trace_time_clock_id").int_value;
 	bool is_builtin = clock > 0 && clock < FIRST_SEQUENCE_CLOCK && clock != CLOCK_ID_TRACE_FILE;
 	cut->clock = is_builtin ? clock : CLOCK_ID_BOOTTIME;
 	write_first_snapshot(cut);
 	write_config(cut);
 	write_uuid(cut);
-	SHEET_FOREACH(machine_row, machine, cut, SHEET_MACHINE)
-	{
+	for (EACH_ROW(machine_row, machine, sheet_of(cut, SHEET_MACHINE))) {
 		write_system_info(cut, machine);
 		write_service_events(cut, machine);
 		write_cpus(cut, machine->id);

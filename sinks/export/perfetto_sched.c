@@ -9,7 +9,7 @@
 
 /* The ledger has only the phase of a state, and the rest costs a replay of the row's segment. Those
  * of this many recent segments are read, and this many older ones of threads that are not asleep.
- */
+ * Those from before the horizon share one page. */
 #define RECENT_SEGMENTS 16
 #define MAX_OLD_ROWS 64
 
@@ -66,9 +66,10 @@ static struct thread_state_row open_row_of(struct carrier *carrier, const struct
 	struct thread_state_row row;
 	bool is_worth_reading =
 		thread->row >= carrier->recent_rows ||
+		thread->row_ts < reader_horizon(carrier->cut->reader) ||
 		(thread->phase < PHASE_SLEEPING && carrier->old_rows_read++ < MAX_OLD_ROWS);
-	if (is_worth_reading &&
-	    find_by_number(carrier->cut, TABLE_THREAD_STATE, thread->row_ts, thread->row, &row))
+	if (is_worth_reading && find_by_time(carrier->cut, TABLE_THREAD_STATE, thread->row_ts,
+	                                     COLUMN_OF(thread_state_row, utid), thread->utid, &row))
 		return row;
 	row_set_null(&thread_state_row_shape, &row);
 	row.state = TEXT_AT(states, thread->phase, NULL);
@@ -171,7 +172,7 @@ static void carry_cpu(struct carrier *carrier, const struct cpu *cpu)
 	int64_t machine = cpu->ucpu / CPUS_PER_MACHINE;
 	struct thread_row thread;
 	struct sched_row row;
-	find_by_number(cut, TABLE_SCHED, cpu->row_ts, cpu->row, &row);
+	find_by_time(cut, TABLE_SCHED, cpu->row_ts, COLUMN_OF(sched_row, cpu), cpu->ucpu, &row);
 	if (!find_by_id(cut, TABLE_THREAD, cpu->utid, &thread))
 		return;
 	struct ftrace_fact first = { .ts = MAX(cut->edge - is_outdated(carrier->fold, cpu), 0) };

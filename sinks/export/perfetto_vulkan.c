@@ -12,7 +12,7 @@
 enum { DRIVER = 1, DEVICE, DEVICE_MEMORY, BUFFER, IMAGE };
 enum { CREATE = 1, DESTROY, BIND };
 
-#define MAX_ABSENT_KEYS 16384
+#define EVENTS_BETWEEN_CHECKS 8192
 /* Lumps need handles, and no driver's pointers reach this high. */
 #define FIRST_LUMP_HANDLE ((int64_t)0xffffff0000000000)
 
@@ -237,6 +237,7 @@ static void look_at_window(struct carrier *carrier)
 	struct cut *cut = carrier->cut;
 	struct map *absent = &carrier->fold->ledgers[LEDGER_ALLOCATIONS].absent;
 	struct merge merge;
+	int64_t n_events = 0;
 	uint32_t lane;
 	open_facts(&merge, cut, KIND_BIT(FACT_VULKAN_MEMORY) | KIND_BIT(FACT_PROCESS_END),
 	           cut->since, cut->limit - 1);
@@ -249,8 +250,11 @@ static void look_at_window(struct carrier *carrier)
 		carrier->upid = fold_upid(carrier->fold, lane, carrier->event->pid);
 		if (carrier->upid != NULL_INT)
 			look_at_event(carrier);
-		if (absent->count > MAX_ABSENT_KEYS)
+		if (++n_events % EVENTS_BETWEEN_CHECKS == 0) {
 			map_done(absent);
+			reader_snapshot(
+				cut->reader); /* which ends the merge if the export is cancelled */
+		}
 	}
 	merge_close(&merge);
 }

@@ -3,13 +3,16 @@
 import os
 import random
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
 import ftrace as ft
 import gpu_packets as gpu
 from harness import TIMEOUT, Session, simulate, wait_until
-from windows import assert_faithful, cut, export
+from limited import CAPPED, MIB, running, weighted
+from windows import assert_faithful, contents, cut, differences, export
 from wire import STATE_CLEARED, Float32, message, packet
 
 SECOND = 10**9
@@ -24,7 +27,8 @@ def test_random_windows_of_simulated_traces(daemon, profile):
     [(start, end)] = session.rows("SELECT * FROM trace_bounds")
     middle = rng.randrange(start, end)
     filled = set()
-    for since, until in (start, middle), (middle, end + 1), sorted(rng.sample(range(start, end), 2)):
+    inner = sorted(rng.sample(range(start, end), 2))
+    for since, until in (start, middle), (middle, end + 1), inner:
         _, expected = assert_faithful(session, since, until)
         filled |= {table for table, rows in expected.items() if rows}
     if profile != "gpu":
@@ -33,13 +37,29 @@ def test_random_windows_of_simulated_traces(daemon, profile):
         assert filled >= {"gpu_slice", "frame_slice", "actual", "vulkan", "counter", "groups"}
 
 
+def test_the_oldest_window_that_retention_has_kept(daemon):
+    trace = weighted(simulate("--duration", "1s", "--threads", 150), 24 * MIB)
+    whole = daemon.ingest(trace)
+    with running(*CAPPED) as capped:
+        held = capped.ingest(trace)
+        capped.ctl("pin", held.name)
+        since = held.value("SELECT start_ts FROM trace_bounds")
+        assert since > whole.value("SELECT start_ts FROM trace_bounds")
+        until = since + SECOND // 20
+        again = daemon.ingest(export(held, "--until", until))
+    found = differences(contents(again, since, until), contents(whole, since, until))
+    # The events that opened the frames under way have expired.
+    assert set(found) <= {"frame_slice", "expected", "actual"}, found
+
+
 def states(session):
     return session.rows("""SELECT name, ts, dur, state FROM thread_state JOIN thread USING (utid)
                            WHERE dur != 0 ORDER BY name, ts""")
 
 
 def test_rows_are_clipped_at_the_start_and_left_open_at_the_end(daemon):
-    session = daemon.ingest(ft.kernel("5.10"), ft.kernel_symbols({7: "io_schedule"}, flags=1), ft.bundle(
+    symbols = ft.kernel_symbols({7: "io_schedule"}, flags=STATE_CLEARED)
+    session = daemon.ingest(ft.kernel("5.10"), symbols, ft.bundle(
         0,
         ft.switch(10, 0, 1, next_name="disk"),
         ft.switch(20, 1, 2, state=ft.BLOCKED, next_name="worker"),
@@ -63,11 +83,9 @@ def test_rows_are_clipped_at_the_start_and_left_open_at_the_end(daemon):
 
 def test_a_sleep_from_many_segments_ago_is_carried(daemon):
     busy = [ft.CompactSwitch(100 + i, 5 + i % 2, name="busy") for i in range(4000)]
-    one = ft.bundle(1, *busy)
-    later = [ft.bundle(cpu, *busy) for cpu in range(2, 3)]
     session = daemon.ingest(
         ft.bundle(0, ft.switch(10, 0, 1, next_name="sleeper"), ft.switch(20, 1, 0)),
-        one * 150, *later, ft.bundle(0, ft.switch(5000, 0, 1), ft.switch(6000, 1, 0)))
+        ft.bundle(1, *busy) * 150, ft.bundle(0, ft.switch(5000, 0, 1), ft.switch(6000, 1, 0)))
     assert [row for row in states(cut(session, 4500, 5500)) if row[0] == "sleeper"] == [
         ("sleeper", 4499, 501, "S"), ("sleeper", 5000, -1, "Running")]
 
@@ -105,23 +123,23 @@ def test_reused_ids_ended_parents_and_names_learnt_later(daemon):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_histories_of_tasks(daemon, seed):
     rng = random.Random(seed)
-    running, events, trees, living = 0, [], [], {1}
+    current, events, trees, living = 0, [], [], {1}
     for ts in range(10, 1500, 10):
         tid, other = rng.randrange(2, 12), rng.choice(sorted(living))
         if tid not in living:
             fork = ft.new_process if tid < 8 else ft.new_thread
             events.append(fork(ts, other if tid < 8 else 1, tid, f"born{ts}"))
             living.add(tid)
-        elif (action := rng.randrange(5)) == 0 and tid != running:
+        elif (action := rng.randrange(5)) == 0 and tid != current:
             events.append(ft.free(ts, tid))
             living.remove(tid)
         elif action == 1:
             events.append(ft.rename(ts, tid, f"renamed{ts}"))
         elif action == 2 and tid < 8:
             trees.append(ft.process_tree(ts, [ft.process(tid, 1, f"exec{ts}", "arg")]))
-        elif tid != running:
-            events.append(ft.switch(ts, running, tid, state=rng.choice([0, 1, 2])))
-            running = tid
+        elif tid != current:
+            events.append(ft.switch(ts, current, tid, state=rng.choice([0, 1, 2])))
+            current = tid
     session = daemon.ingest(ft.process_tree(1, [ft.process(1, 0, "init")]), *trees,
                             ft.bundle(0, *events))
     assert_faithful(session, *sorted(rng.sample(range(15, 1400, 10), 2)))
@@ -262,7 +280,8 @@ def test_frames_straddle_both_edges(daemon):
 
 def test_machines_clocks_and_clusters(daemon):
     def clocks(monotonic):
-        return ft.snapshot(ft.clock(ft.BOOTTIME, monotonic + 5000), ft.clock(ft.MONOTONIC, monotonic),
+        return ft.snapshot(ft.clock(ft.BOOTTIME, monotonic + 5000),
+                           ft.clock(ft.MONOTONIC, monotonic),
                            ft.clock(ft.REALTIME, 1700000000 * SECOND + monotonic * 2),
                            primary=ft.MONOTONIC)
 
@@ -336,7 +355,8 @@ def test_a_bad_window_leaves_no_file(daemon, tmp_path, options, status, complain
 
 def test_a_live_export_of_several_slices_waits_for_its_reader_without_a_spool(daemon):
     trace = simulate("--size", "20M", "--profile", "gpu")
-    source = subprocess.Popen(daemon.command("ingest", "-", "--name", "live"), stdin=subprocess.PIPE)
+    source = subprocess.Popen(daemon.command("ingest", "-", "--name", "live"),
+                              stdin=subprocess.PIPE)
     source.stdin.write(trace)
     source.stdin.flush()
     live = Session(daemon, "live")
@@ -345,6 +365,9 @@ def test_a_live_export_of_several_slices_waits_for_its_reader_without_a_spool(da
     exporter = subprocess.Popen(daemon.command("export", "--session", "live", "-o", "-"),
                                 stdout=subprocess.PIPE)
     first = exporter.stdout.read(1)
+    time.sleep(0.2)
+    held_files = [os.readlink(fd) for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir()]
+    assert not [name for name in held_files if name.startswith(f"{daemon.store}/#")]
     source.stdin.close()
     assert source.wait(TIMEOUT) == 0
     exported = first + exporter.stdout.read()
