@@ -86,7 +86,7 @@ const struct text *timeline_give_process(struct timeline *timeline, struct drawn
 /* The least of 1, 2 or 5 times a power of ten that cuts the window into at most that many. */
 int64_t timeline_resolution(const struct timeline *timeline, int64_t n_columns);
 /* Merges the part's spans from the start, rather than once there are too many. */
-void timeline_coarsen(struct timeline *timeline, enum timeline_part part);
+void timeline_coarsen(struct timeline *timeline, enum timeline_part which);
 /* A track's intervals must come in time order. */
 void timeline_add_interval(struct timeline *timeline, struct drawn_track *track, int64_t start,
                            int64_t end, double value);

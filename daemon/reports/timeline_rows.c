@@ -52,25 +52,6 @@ static void note_row(void *context, const void *entry)
 		map_get(&carried->rows, &row);
 }
 
-static void visit_earlier_row(struct timeline *timeline, enum table_id table, enum view_id view,
-                              int64_t row, int64_t ts, timeline_visitor *visit, void *context)
-{
-	struct reader *reader = timeline->report->reader;
-	struct page_range range = reader_segments(reader, view, 0, ts);
-	while (range.end - range.first > 1) {
-		int64_t middle = range.first + (range.end - range.first) / 2;
-		*(reader_first_row(reader, table, view, middle) <= row ? &range.first
-		                                                       : &range.end) = middle;
-	}
-	int64_t index = row - reader_first_row(reader, table, view, range.first);
-	struct page *page = range.first < range.end && index >= 0
-	                            ? reader_load(reader, table, view, range.first)
-	                            : NULL;
-	if (page && (size_t)index < page_seek(page, ts))
-		visit(context, page_row(page, (size_t)index));
-	page_unpin(page);
-}
-
 void timeline_visit_under_way(struct timeline *timeline, enum table_id table, enum view_id view,
                               size_t ledger, int64_t ts, timeline_visitor *visit, void *context)
 {
@@ -85,8 +66,14 @@ void timeline_visit_under_way(struct timeline *timeline, enum table_id table, en
 	moment_close(&moment);
 
 	void **rows = map_sorted(&carried.rows);
-	for (size_t i = 0; i < carried.rows.count; i++)
-		visit_earlier_row(timeline, table, view, *(int64_t *)rows[i], ts, visit, context);
+	for (size_t i = 0; i < carried.rows.count; i++) {
+		size_t index = 0;
+		struct page *page = reader_find_number(report->reader, table, view,
+		                                       *(int64_t *)rows[i], &index);
+		if (page && index < page_seek(page, ts))
+			visit(context, page_row(page, index));
+		page_unpin(page);
+	}
 	free(rows);
 	map_done(&carried.rows);
 }

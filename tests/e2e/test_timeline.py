@@ -10,6 +10,8 @@ import pytest
 from ftrace import bundle, cpu_frequency, process, process_tree, switch
 from gpu_packets import legacy_names, stage
 from harness import simulate
+from limited import CAPPED, running
+from test_retention import SECOND, Rig, horizon
 
 TABLES = "totals slices stages frames splits spans tracks threads texts window".split()
 
@@ -164,6 +166,19 @@ def test_what_began_many_segments_earlier_reaches_in(daemon):
     assert (page.since + first["offset_ns"], first["dur_ns"]) == (100, 799_900)
     assert page.threads[first["utid"]]["process"] == "spinner"
     assert page.spans_of("Cpu 0 frequency") == [(690_000, 50, 500_000)]
+
+
+def test_what_outlasts_retention_is_drawn():
+    with running(*CAPPED) as daemon, Rig(daemon) as rig:
+        start = rig.now - SECOND
+        rig.write(bundle(0, switch(start, 0, 10), cpu_frequency(start, 0, 500_000)),
+                  stage(start, 10**6 * SECOND))
+        rig.expire_all_so_far()
+        page = Page(rig)
+        assert start < page.since <= horizon(rig)
+        assert [(page.since + row["offset_ns"], row["dur_ns"])
+                for row in page.slices + page.stages[:1]] == [(start, None), (start, 10**15)]
+        assert page.spans_of("Cpu 0 frequency") == [(page.since, page.window["dur_ns"], 500_000)]
 
 
 @pytest.mark.parametrize("options, complaint", [
