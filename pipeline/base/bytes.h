@@ -14,6 +14,13 @@
 /* For helpers of the innermost loops, whose arguments must stay in registers. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* For functions of loops over arrays. arm64's vectors always have what they need; x86's may not. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define VECTORISED
+#endif
+
 #define VARINT_MAX_SIZE 10
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,

@@ -36,6 +36,16 @@ struct buffer {
 
 /* Returns room for `size` more bytes at the end; the caller adds what it used to buffer->size. */
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size) __attribute__((returns_nonnull));
+
+/* Adds `size` bytes for the caller to fill in. */
+static inline void *buffer_add(struct buffer *buffer, size_t size)
+{
+	if (__builtin_expect(buffer->capacity - buffer->size <= size, 0))
+		buffer_reserve(buffer, size);
+	buffer->size += size;
+	return buffer->data + buffer->size - size;
+}
+
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 /* Leaves a NUL after the text, which buffer->size does not count. */
 void buffer_printf(struct buffer *buffer, const char *format, ...)

@@ -15,12 +15,12 @@ int64_t text_hash(const struct text *text)
 	return (int64_t)(text->hash ? text->hash : hash_bytes(text_bytes(text)));
 }
 
+/* Texts of one size and hash are taken to be equal, as they are wherever a hash is a key. */
 static const struct text **find_slot(const struct pool *pool, struct bytes bytes, uint64_t hash)
 {
 	for (size_t i = hash;; i++) {
 		const struct text **slot = &pool->slots[i & (pool->n_slots - 1)];
-		if (!*slot || ((*slot)->hash == hash && (*slot)->size == bytes_size(bytes) &&
-		               memcmp((*slot)->data, bytes.at, bytes_size(bytes)) == 0))
+		if (!*slot || ((*slot)->hash == hash && (*slot)->size == bytes_size(bytes)))
 			return slot;
 	}
 }
@@ -57,10 +57,22 @@ const struct text *pool_add(struct pool *pool, struct bytes bytes)
 	return add(pool, bytes, hash_bytes(bytes));
 }
 
-void pool_make_hints(struct pool *pool)
+void pool_make_shorts(struct pool *pool)
 {
-	size_t size = POOL_HINTS * sizeof(*pool->hinted);
-	pool->hinted = memset(arena_alloc(&pool->arena, size), 0, size);
+	pool->shorts = arena_alloc(&pool->arena, sizeof(*pool->shorts));
+	memset(pool->shorts, 0, offsetof(struct short_texts, texts) + sizeof(struct short_text));
+}
+
+const struct text *pool_add_short_slowly(struct pool *pool, struct bytes bytes,
+                                         struct short_text key, size_t slot)
+{
+	struct short_texts *shorts = pool->shorts;
+	key.text = pool_add(pool, bytes);
+	if (!shorts->slots[slot] && shorts->count + 1 < POOL_SHORT_TEXTS)
+		shorts->slots[slot] = (uint16_t)++shorts->count;
+	if (shorts->slots[slot])
+		shorts->texts[shorts->slots[slot]] = key;
+	return key.text;
 }
 
 const char *pool_add_terminated(struct pool *pool, struct bytes bytes)

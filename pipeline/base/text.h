@@ -41,13 +41,21 @@ struct pool {
 	const struct text **slots;
 	size_t n_slots;
 	size_t count;
+	struct short_texts *shorts; /* once pool_add_short() is used */
+};
+
+#define POOL_SHORT_BITS 13
+#define POOL_SHORT_TEXTS 2048
+
+/* Sparse slots make collisions rare, and dense entries keep it in the cache. */
+struct short_texts {
+	size_t count;
+	uint16_t slots[1 << POOL_SHORT_BITS]; /* entry 0 matches nothing */
 	struct short_text {
 		uint64_t words[2];
 		const struct text *text;
-	} * hinted; /* POOL_HINTS of them, once pool_add_like() is used */
+	} texts[POOL_SHORT_TEXTS];
 };
-
-#define POOL_HINTS 1024
 
 const struct text *pool_add(struct pool *pool, struct bytes bytes);
 const struct text *pool_add_string(struct pool *pool, const char *string);
@@ -60,19 +68,14 @@ const struct text *pool_printf(struct pool *pool, const char *format, ...)
 const struct text *pool_add_decimal(struct pool *pool, int64_t number);
 void pool_done(struct pool *pool);
 
-void pool_make_hints(struct pool *pool);
+void pool_make_shorts(struct pool *pool);
+const struct text *pool_add_short_slowly(struct pool *pool, struct bytes bytes,
+                                         struct short_text key, size_t slot);
 
-ALWAYS_INLINE struct short_text *pool_hints(struct pool *pool)
-{
-	if (unlikely(!pool->hinted))
-		pool_make_hints(pool);
-	return pool->hinted;
-}
-
-/* Quicker than pool_add() if the text is short and mostly the one last added with the same hint, as
- * a thread's name is with its tid. The bytes up to `limit` can be read. */
-ALWAYS_INLINE const struct text *pool_add_like(struct pool *pool, struct bytes bytes,
-                                               const uint8_t *limit, uint64_t hint)
+/* Quicker than pool_add() for a short text that comes often, such as a thread's name. The bytes up
+ * to `limit` can be read. */
+ALWAYS_INLINE const struct text *pool_add_short(struct pool *pool, struct bytes bytes,
+                                                const uint8_t *limit)
 {
 	uint64_t words[2];
 	size_t size = bytes_size(bytes);
@@ -85,10 +88,14 @@ ALWAYS_INLINE const struct text *pool_add_like(struct pool *pool, struct bytes b
 	memcpy(mask, ones + sizeof(words) - size, sizeof(mask));
 	uint64_t low = words[0] & mask[0];
 	uint64_t high = (words[1] & mask[1]) | (uint64_t)(size + 1) << 56;
-	struct short_text *last = &pool_hints(pool)[hint % POOL_HINTS];
-	if (unlikely((last->words[0] ^ low) | (last->words[1] ^ high)))
-		*last = (struct short_text){ { low, high }, pool_add(pool, bytes) };
-	return last->text;
+	if (unlikely(!pool->shorts))
+		pool_make_shorts(pool);
+	uint64_t slot =
+		(low ^ high * 0x8bb84b93962eacc9) * 0x9e3779b97f4a7c15 >> (64 - POOL_SHORT_BITS);
+	const struct short_text *known = pool->shorts->texts + pool->shorts->slots[slot];
+	if (likely(!((known->words[0] ^ low) | (known->words[1] ^ high))))
+		return known->text;
+	return pool_add_short_slowly(pool, bytes, (struct short_text){ { low, high }, NULL }, slot);
 }
 
 static inline size_t pool_size(const struct pool *pool)

@@ -1,29 +1,15 @@
 #include "pipeline/decode/packet.h"
 
+#include "pipeline/decode/unpack.h"
+
 #include "pipeline/decode/sequences.h"
 
-/* Two bytes on the wire can unpack to a hundred. */
-#define MAX_UNPACKED_SIZE (64 * MIB)
 #define MAX_GPUS 1024
-
-static void *allocate(void *arena, size_t size)
-{
-	if (((struct arena *)arena)->size + size > MAX_UNPACKED_SIZE)
-		return NULL;
-	return arena_alloc(arena, size);
-}
-
-static void keep(void *arena, void *memory)
-{
-	(void)arena;
-	(void)memory;
-}
 
 void *packet_unpack(struct packet *packet, const ProtobufCMessageDescriptor *schema,
                     struct bytes bytes)
 {
-	ProtobufCAllocator allocator = { allocate, keep, &packet->trace->arena };
-	void *message = protobuf_c_message_unpack(schema, &allocator, bytes_size(bytes), bytes.at);
+	void *message = unpack_message(schema, bytes, &packet->trace->arena);
 	if (!message)
 		packet_loss(packet, STAT_packet_malformed);
 	return message;

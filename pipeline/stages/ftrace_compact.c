@@ -21,10 +21,7 @@ enum compact_field {
 
 struct compact {
 	struct bytes arrays[COMPACT_FIELD_LIMIT];
-	struct comm {
-		struct bytes bytes;
-		const struct text *text; /* in the switch lane's pool, once used */
-	} * comms;
+	const struct bytes *comms;
 	size_t n_comms;
 };
 
@@ -37,7 +34,7 @@ static size_t count_varints(struct bytes array)
 }
 
 /* Returns false unless it used up every array. */
-static bool read_switches(struct bundle *bundle, struct compact *compact)
+static bool read_switches(struct bundle *bundle, const struct compact *compact)
 {
 	struct bytes deltas = compact->arrays[SWITCH_TIMESTAMP];
 	struct bytes states = compact->arrays[SWITCH_PREV_STATE];
@@ -58,15 +55,9 @@ static bool read_switches(struct bundle *bundle, struct compact *compact)
 		if (!bundle_time(bundle, timestamp, &ts))
 			continue;
 		struct switch_fact *fact = lane_add(lane, ts);
-		if (unlikely(lane->pool.count == 0))
-			for (size_t i = 0; i < compact->n_comms; i++)
-				compact->comms[i].text = NULL;
-		struct comm *comm = &compact->comms[index];
-		if (!comm->text)
-			comm->text = pool_add(&lane->pool, comm->bytes);
 		fact->next_tid = (uint32_t)tid;
 		fact->next_priority = (int32_t)priority;
-		fact->next_name = comm->text;
+		fact->next_name = pool_add_short(&lane->pool, compact->comms[index], bundle->end);
 		fact->prev_state = (int64_t)(state & TASK_STATE_MASK);
 	}
 	return bytes_size(states) + bytes_size(tids) + bytes_size(priorities) + bytes_size(comms) ==
@@ -112,9 +103,8 @@ void ftrace_read_compact(struct bundle *bundle, struct bytes compact_sched)
 	struct buffer *comms = packet_scratch(bundle->packet);
 	struct field field;
 	while (wire_take(&compact_sched, &field)) {
-		if (field.number == INTERN_TABLE && compact.n_comms <= UINT16_MAX) {
-			buffer_append(comms, &(struct comm){ field.bytes, NULL },
-			              sizeof(struct comm));
+		if (likely(field.number == INTERN_TABLE && compact.n_comms <= UINT16_MAX)) {
+			*(struct bytes *)buffer_add(comms, sizeof(struct bytes)) = field.bytes;
 			compact.n_comms++;
 		} else if (field.number < COMPACT_FIELD_LIMIT) {
 			compact.arrays[field.number] = field.bytes;

@@ -50,12 +50,12 @@ ALWAYS_INLINE struct ftrace_fact *add_fact(struct event *event, enum ftrace_type
 	return fact;
 }
 
-ALWAYS_INLINE const struct text *name_at(struct event *event, unsigned number, int64_t tid)
+ALWAYS_INLINE const struct text *name_at(struct event *event, unsigned number)
 {
 	if (!flat_has_bytes(&event->payload, number))
 		return NULL;
-	return pool_add_like(&event->lane->pool, flat_bytes(&event->payload, number),
-	                     event->bundle->end, (uint64_t)tid);
+	return pool_add_short(&event->lane->pool, flat_bytes(&event->payload, number),
+	                      event->bundle->end);
 }
 
 static void read_switch(struct event *event)
@@ -68,8 +68,8 @@ static void read_switch(struct event *event)
 	fact->emitter = (uint32_t)value[PREV_PID];
 	fact->priority = (int32_t)value[NEXT_PRIO];
 	fact->value = (int64_t)(value[PREV_STATE] & TASK_STATE_MASK);
-	fact->name = name_at(event, NEXT_COMM, fact->tid);
-	fact->other_name = name_at(event, PREV_COMM, fact->emitter);
+	fact->name = name_at(event, NEXT_COMM);
+	fact->other_name = name_at(event, PREV_COMM);
 }
 
 static void read_waking(struct event *event)
@@ -79,7 +79,7 @@ static void read_waking(struct event *event)
 		return;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_WAKING, event->payload.value[PID]);
 	fact->priority = (int32_t)event->payload.value[PRIO];
-	fact->name = name_at(event, COMM, fact->tid);
+	fact->name = name_at(event, COMM);
 }
 
 static void read_blocked_reason(struct event *event)
@@ -111,7 +111,7 @@ static void read_newtask(struct event *event)
 	struct ftrace_fact *fact =
 		add_fact(event, is_thread ? FTRACE_NEW_THREAD : FTRACE_NEW_PROCESS,
 	                 event->payload.value[PID]);
-	fact->name = name_at(event, COMM, fact->tid);
+	fact->name = name_at(event, COMM);
 }
 
 static void read_rename(struct event *event)
@@ -120,7 +120,7 @@ static void read_rename(struct event *event)
 	if (!read_fields(event, "nss"))
 		return;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_RENAME, event->payload.value[PID]);
-	fact->name = name_at(event, NEW_COMM, fact->tid);
+	fact->name = name_at(event, NEW_COMM);
 }
 
 static void read_free(struct event *event)

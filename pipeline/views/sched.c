@@ -109,11 +109,8 @@ ALWAYS_INLINE void tally_state(struct fold *fold, struct thread *thread, int64_t
 	struct thread_tally *tally = tally_of(fold, thread);
 	if (thread->phase == PHASE_WOKEN) {
 		struct buffer *wakeups = &((struct sched *)fold->cache)->wakeups;
-		if (unlikely(wakeups->capacity - wakeups->size < sizeof(struct wakeup)))
-			buffer_reserve(wakeups, sizeof(struct wakeup));
-		*(struct wakeup *)(wakeups->data + wakeups->size) =
+		*(struct wakeup *)buffer_add(wakeups, sizeof(struct wakeup)) =
 			(struct wakeup){ thread->tally - 1, dur };
-		wakeups->size += sizeof(struct wakeup);
 		tally->wakeups++;
 		return;
 	}

@@ -113,6 +113,10 @@ static void set_process_of(struct tasks *tasks, int64_t utid, int64_t tid,
 {
 	SET_THREAD(tasks, utid, upid, INT_CELL(process->upid));
 	SET_THREAD(tasks, utid, is_main_thread, INT_CELL(tid == process->pid));
+	struct process *own =
+		tid != process->pid ? find_process(tasks, process->machine, process->pid) : NULL;
+	if (own)
+		own->has_other_threads = true;
 	struct thread *thread = by_utid(tasks, utid);
 	if (thread) {
 		thread->upid = process->upid;
@@ -195,7 +199,11 @@ static void announce(struct tasks *tasks, enum fact_kind kind, const struct proc
 
 void tasks_mention(struct tasks *tasks, int64_t machine, int64_t pid, int64_t ts)
 {
+	const struct process **recent = &tasks->mentioned[(uint64_t)pid % RECENT_PROCESSES];
+	if (likely(*recent && (*recent)->pid == pid && (*recent)->machine == machine))
+		return;
 	struct process *process = tasks_process(tasks, machine, pid);
+	*recent = process;
 	if (!process->is_announced)
 		announce(tasks, FACT_PROCESS_START, process, ts);
 	process->is_announced = true;
@@ -211,8 +219,11 @@ static void forget_process(struct tasks *tasks, const struct process *process, i
 {
 	if (process->is_announced)
 		announce(tasks, FACT_PROCESS_END, process, ts);
+	if (process->has_other_threads)
+		memset(tasks->recent, 0, sizeof(tasks->recent));
+	*recent_slot(tasks, process->pid) = NULL;
+	tasks->mentioned[(uint64_t)process->pid % RECENT_PROCESSES] = NULL;
 	map_remove(fold_map(tasks->fold, LEDGER_PROCESSES), KEY(process->machine, process->pid));
-	memset(tasks->recent, 0, sizeof(tasks->recent));
 }
 
 static void name_process(struct tasks *tasks, struct process *process, const struct text *name,

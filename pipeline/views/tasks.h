@@ -55,6 +55,7 @@ SHAPE_DECLARE(thread, THREAD_COLUMNS);
 	X(INT, description_hash, .coding = PLAIN) /* trees repeat themselves */ \
 	X(INT, has_parent) \
 	X(INT, has_start) \
+	X(INT, has_other_threads) \
 	X(INT, is_announced)
 SHAPE_DECLARE(process, PROCESS_COLUMNS);
 
@@ -67,11 +68,13 @@ SHAPE_DECLARE(link, LINK_COLUMNS);
 /* clang-format on */
 
 #define RECENT_THREADS 4096
+#define RECENT_PROCESSES 61
 
 struct tasks {
 	struct fold *fold;
 	struct map newest;                     /* the newest thread with each tid */
 	struct thread *recent[RECENT_THREADS]; /* by tid; each is that tid's living thread */
+	const struct process *mentioned[RECENT_PROCESSES]; /* by pid; each has been announced */
 };
 
 void tasks_resume(struct tasks *tasks, struct fold *fold, bool from_start);

@@ -24,7 +24,10 @@ static void pack_plain(struct packing *packing, size_t column)
 {
 	for (size_t i = 0; i < packing->count; i++)
 		packing->numbers[i] = cell_at(packing, i, column);
+	bool expected_noise = packing->packer->expects_noise;
+	packing->packer->expects_noise = true;
 	pack_numbers(packing->packer, packing->numbers, packing->count, &packing->column);
+	packing->packer->expects_noise = expected_noise;
 }
 
 static void pack_delta(struct packing *packing, size_t column)

@@ -1,48 +1,47 @@
 #include "sinks/store/planes.h"
 
+#include <stdlib.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for the names of some parameters */
 #include <zstd.h>
 
 /* Below this, building the tables of a frame costs too much time for the bytes saved. */
 #define SMALLEST_COMPRESSED 256
-/* zstd is slow on a plane with only this share of its bytes set, and a list of them is as small. */
-#define SPARSE_FRACTION 6
+#define MAX_PLANE_SIZE ((size_t)65536)
 /* A zstd block of one repeated byte takes 4. */
 #define MAX_EXPANSION (ZSTD_BLOCKSIZE_MAX / 4)
 
 void packer_done(struct packer *packer)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(packer->compressors); i++)
-		ZSTD_freeCCtx(packer->compressors[i]);
+	ZSTD_freeCCtx(packer->compressor);
+	free(packer->listed);
 	ZSTD_freeDCtx(packer->decompressor);
 	arena_done(&packer->scratch);
 	*packer = (struct packer){ 0 };
 }
 
-static ZSTD_CCtx *compressor_for(struct packer *packer, bool is_noise)
+static ZSTD_CCtx *compressor_of(struct packer *packer)
 {
-	ZSTD_CCtx **compressor = &packer->compressors[is_noise];
-	if (*compressor)
-		return *compressor;
-	*compressor = or_die(ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, 1);
-	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_contentSizeFlag, 0);
-	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
-	/* In a plane, short matches are chance, and cost more time than they save space. In noise
-	 * they all are, so the search takes such long strides that only entropy coding is left. */
-	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_minMatch, 7);
-	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_targetLength, is_noise ? 4096 : 16);
-	ZSTD_CCtx_setParameter(*compressor, ZSTD_c_hashLog, is_noise ? ZSTD_HASHLOG_MIN : 0);
-	return *compressor;
+	if (packer->compressor)
+		return packer->compressor;
+	ZSTD_CCtx *compressor = packer->compressor = or_die(ZSTD_createCCtx());
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_contentSizeFlag, 0);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+	/* In a plane, short matches are chance, and cost more time than they save space. */
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_targetLength, 16);
+	return compressor;
 }
 
-static void pack_with(ZSTD_CCtx *compressor, struct bytes bytes, struct buffer *packed)
+static void pack_unless_noise(struct packer *packer, struct bytes bytes, bool is_noise,
+                              struct buffer *packed)
 {
 	size_t size = bytes_size(bytes);
-	if (size >= SMALLEST_COMPRESSED) {
+	if (!is_noise && size >= SMALLEST_COMPRESSED) {
 		size_t room = ZSTD_compressBound(size);
 		uint8_t *frame = buffer_reserve(packed, VARINT_MAX_SIZE + room) + VARINT_MAX_SIZE;
-		size_t compressed = ZSTD_compress2(compressor, frame, room, bytes.at, size);
+		size_t compressed =
+			ZSTD_compress2(compressor_of(packer), frame, room, bytes.at, size);
 		if (!ZSTD_isError(compressed) && compressed < size - size / 16) {
 			buffer_put_varint(packed, compressed);
 			memmove(packed->data + packed->size, frame, compressed);
@@ -55,7 +54,7 @@ static void pack_with(ZSTD_CCtx *compressor, struct bytes bytes, struct buffer *
 
 void pack_bytes(struct packer *packer, struct bytes bytes, struct buffer *packed)
 {
-	pack_with(compressor_for(packer, false), bytes, packed);
+	pack_unless_noise(packer, bytes, false, packed);
 }
 
 const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t size,
@@ -76,80 +75,142 @@ const uint8_t *unpack_bytes(struct packer *packer, struct bytes *packed, size_t 
 	return got == size ? bytes : NULL;
 }
 
-/* The index of the first byte from `from` on that is not 0, or `count`. */
-static size_t skip_zeroes(const uint8_t *plane, size_t from, size_t count)
-{
-	for (uint64_t word; from + sizeof(word) <= count; from += sizeof(word)) {
-		memcpy(&word, plane + from, sizeof(word));
-		if (word)
-			return from + (size_t)__builtin_ctzll(word) / 8;
-	}
-	while (from < count && !plane[from])
-		from++;
-	return from;
-}
-
-/* Whether a sample shows over about 6.5 bits of entropy a byte, from how often its bytes collide.
+/* With the bytes that do not fit listed apart, at two bytes each, this many bits take least room.
  */
-static bool is_nearly_random(const uint8_t *plane, size_t count)
+static unsigned best_bit_count(const uint8_t *plane, size_t count)
 {
-	enum { SAMPLE = 256, EVEN_COLLISIONS = SAMPLE * (SAMPLE - 1) / 2 / 256 };
-	uint8_t seen[256] = { 0 };
-	size_t collisions = 0;
-	for (size_t i = 0; count >= SAMPLE && i < SAMPLE; i++)
-		collisions += seen[plane[i * (count / SAMPLE)]]++;
-	return collisions < 3 * EVEN_COLLISIONS;
+	enum {
+		SAMPLE = 128,
+		LISTED_COST = 24 /* more than 16 bits, for the time that they take */
+	};
+	size_t step = count / SAMPLE | 1;
+	unsigned with_length[9] = { 0 };
+	for (size_t i = 0; i < count; i += step)
+		with_length[31 - __builtin_clz(plane[i] * 2U + 1)]++;
+	size_t sampled = howmany(count, step);
+	size_t least = 8 * sampled;
+	unsigned best = 8;
+	for (unsigned bits = 7, listed = with_length[8]; bits < 8; listed += with_length[bits--]) {
+		size_t cost = bits * sampled + listed * LISTED_COST;
+		if (cost <= least && bits < 7) {
+			least = cost;
+			best = bits;
+		}
+	}
+	return best;
 }
 
-static void pack_plane(struct packer *packer, const uint8_t *plane, size_t count,
-                       struct buffer *packed)
+/* Byte i of the result has a field from each 8 / width-th part of the plane, so that both ways are
+ * plain loops over bytes, which compilers vectorise. The plane is padded to a multiple of 8. */
+ALWAYS_INLINE void pack_bits(const uint8_t *restrict plane, size_t padded, unsigned shift,
+                             unsigned width, struct buffer *packed)
 {
-	ZSTD_CCtx *compressor = compressor_for(packer, packer->expects_noise);
-	uint16_t n_set = 0;
-	for (size_t i = 0; i < count; i++)
-		n_set += plane[i] != 0;
-	if (n_set > count / SPARSE_FRACTION) {
-		buffer_put_varint(packed, 0);
-		if (packer->expects_noise && is_nearly_random(plane, count))
-			buffer_put_sized(packed, bytes_of(plane, count));
-		else
-			pack_with(compressor, bytes_of(plane, count), packed);
-		return;
+	size_t size = padded / (8 / width);
+	uint8_t *restrict out = buffer_add(packed, size);
+	for (size_t i = 0; i < size; i++) {
+		uint8_t byte = 0;
+#pragma GCC unroll 8
+		for (unsigned part = 0; part < 8 / width; part++)
+			byte |= (uint8_t)((plane[part * size + i] >> shift & ((1U << width) - 1))
+			                  << part * width);
+		out[i] = byte;
 	}
-	size_t room = n_set + count / UINT8_MAX + 1;
-	uint8_t *gaps = arena_alloc(&packer->scratch, room);
-	uint8_t *bytes = arena_alloc(&packer->scratch, room);
+}
+
+ALWAYS_INLINE bool unpack_bits(struct bytes *packed, size_t padded, unsigned shift, unsigned width,
+                               uint8_t *restrict plane)
+{
+	size_t size = padded / (8 / width);
+	struct bytes taken;
+	if (!bytes_take(packed, size, &taken))
+		return false;
+	const uint8_t *restrict in = taken.at;
+	for (unsigned part = 0; part < 8 / width; part++)
+		for (size_t i = 0; i < size; i++)
+			plane[part * size + i] |=
+				(uint8_t)((in[i] >> part * width & ((1U << width) - 1)) << shift);
+	return true;
+}
+
+/* The low bits, and then a list of the bytes that have more. */
+VECTORISED static void pack_narrow(struct packer *packer, const uint8_t *plane, size_t count,
+                                   unsigned bits, bool is_noise, struct buffer *packed)
+{
+	size_t padded = roundup(count, 8);
+	buffer_put_varint(packed, 1 + bits);
+	if (bits & 4)
+		pack_bits(plane, padded, 0, 4, packed);
+	if (bits & 2)
+		pack_bits(plane, padded, bits & 4, 2, packed);
+	if (bits & 1)
+		pack_bits(plane, padded, bits & 6, 1, packed);
+
+	if (!packer->listed)
+		packer->listed = xmalloc(2 * MAX_PLANE_SIZE);
+	uint8_t *gaps = packer->listed;
+	uint8_t *bytes = packer->listed + MAX_PLANE_SIZE;
 	size_t listed = 0;
-	for (size_t from = 0, at; (at = skip_zeroes(plane, from, count)) < count; from = at + 1) {
-		at = MIN(at, from + UINT8_MAX);
-		gaps[listed] = (uint8_t)(at - from);
-		bytes[listed++] = plane[at];
+	uint64_t high = (uint8_t)(0xff << bits) * (UINT64_MAX / 0xff);
+	for (size_t word_at = 0, from = 0; word_at < padded; word_at += sizeof(uint64_t)) {
+		uint64_t word;
+		memcpy(&word, plane + word_at, sizeof(word));
+		for (word &= high; unlikely(word);
+		     word &= ~((uint64_t)0xff << (__builtin_ctzll(word) & 56))) {
+			size_t at = word_at + (size_t)__builtin_ctzll(word) / 8;
+			for (; at - from > UINT8_MAX; from += UINT8_MAX + 1) {
+				gaps[listed] = UINT8_MAX;
+				bytes[listed++] = 0;
+			}
+			gaps[listed] = (uint8_t)(at - from);
+			bytes[listed++] = plane[at] >> bits;
+			from = at + 1;
+		}
 	}
-	buffer_put_varint(packed, listed + 1);
-	pack_with(compressor, bytes_of(gaps, listed), packed);
-	pack_with(compressor, bytes_of(bytes, listed), packed);
+	buffer_put_varint(packed, listed);
+	pack_unless_noise(packer, bytes_of(gaps, listed), is_noise, packed);
+	pack_unless_noise(packer, bytes_of(bytes, listed), is_noise, packed);
 }
 
-static const uint8_t *unpack_plane(struct packer *packer, struct bytes *packed, size_t count,
-                                   struct arena *arena)
+/* Entropy coding would save noise another tenth, and take several times as long. */
+static void pack_plane(struct packer *packer, uint8_t *plane, size_t count, struct buffer *packed)
 {
-	uint64_t listed;
-	if (!bytes_take_varint(packed, &listed) || listed > count + 1)
+	bool is_noise = packer->expects_noise || count < SMALLEST_COMPRESSED;
+	unsigned bits = best_bit_count(plane, count);
+	memset(plane + count, 0, roundup(count, 8) - count);
+	if (bits == 0 || (is_noise && bits < 8)) {
+		pack_narrow(packer, plane, count, bits, is_noise, packed);
+	} else {
+		buffer_put_varint(packed, 0);
+		pack_unless_noise(packer, bytes_of(plane, count), is_noise, packed);
+	}
+}
+
+VECTORISED static const uint8_t *unpack_plane(struct packer *packer, struct bytes *packed,
+                                              size_t count, struct arena *arena)
+{
+	uint64_t form;
+	if (!bytes_take_varint(packed, &form) || form > 8)
 		return NULL;
-	if (listed-- == 0)
+	if (form == 0)
 		return unpack_bytes(packer, packed, count, arena);
+	unsigned bits = (unsigned)form - 1;
+	size_t padded = roundup(count, 8);
+	uint8_t *plane = memset(arena_alloc(arena, padded), 0, padded);
+	uint64_t listed;
+	if ((bits & 4 && !unpack_bits(packed, padded, 0, 4, plane)) ||
+	    (bits & 2 && !unpack_bits(packed, padded, bits & 4, 2, plane)) ||
+	    (bits & 1 && !unpack_bits(packed, padded, bits & 6, 1, plane)) ||
+	    !bytes_take_varint(packed, &listed) || listed > count)
+		return NULL;
 	const uint8_t *gaps = unpack_bytes(packer, packed, listed, &packer->scratch);
 	const uint8_t *bytes = gaps ? unpack_bytes(packer, packed, listed, &packer->scratch) : NULL;
-	if (!bytes)
-		return NULL;
-	uint8_t *plane = memset(arena_alloc(arena, count), 0, count);
-	for (size_t i = 0, at = 0; i < listed; i++, at++) {
+	for (size_t i = 0, at = 0; bytes && i < listed; i++, at++) {
 		at += gaps[i];
 		if (at >= count)
 			return NULL;
-		plane[at] = bytes[i];
+		plane[at] |= (uint8_t)(bytes[i] << bits);
 	}
-	return plane;
+	return bytes ? plane : NULL;
 }
 
 static size_t put_header(int64_t base, uint64_t bits, struct buffer *packed)
@@ -160,8 +221,8 @@ static size_t put_header(int64_t base, uint64_t bits, struct buffer *packed)
 	return width;
 }
 
-void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
-                  struct buffer *packed)
+VECTORISED void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
+                             struct buffer *packed)
 {
 	int64_t base = count ? numbers[0] : 0;
 	int64_t top = base;
@@ -170,7 +231,7 @@ void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
 		top = MAX(top, numbers[i]);
 	}
 	size_t width = put_header(base, (uint64_t)wrapping_sub(top, base), packed);
-	uint8_t *restrict plane = arena_alloc(&packer->scratch, count);
+	uint8_t *restrict plane = arena_alloc(&packer->scratch, roundup(count, 8));
 	for (size_t byte = 0; byte < width; byte++) {
 		for (size_t i = 0; i < count; i++)
 			plane[i] = (uint8_t)(((uint64_t)numbers[i] - (uint64_t)base) >> 8 * byte);
@@ -178,14 +239,14 @@ void pack_numbers(struct packer *packer, const int64_t *numbers, size_t count,
 	}
 }
 
-void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count,
-                  struct buffer *packed)
+VECTORISED void pack_symbols(struct packer *packer, const uint16_t *symbols, size_t count,
+                             struct buffer *packed)
 {
 	uint16_t bits = 0;
 	for (size_t i = 0; i < count; i++)
 		bits |= symbols[i];
 	size_t width = put_header(0, bits, packed);
-	uint8_t *restrict plane = arena_alloc(&packer->scratch, count);
+	uint8_t *restrict plane = arena_alloc(&packer->scratch, roundup(count, 8));
 	for (size_t byte = 0; byte < width; byte++) {
 		for (size_t i = 0; i < count; i++)
 			plane[i] = (uint8_t)(symbols[i] >> 8 * byte);
@@ -211,7 +272,8 @@ bool unpack_planes(struct packer *packer, struct bytes *packed, size_t count, st
 	return true;
 }
 
-void planes_read(const struct planes *planes, size_t from, size_t count, int64_t *restrict numbers)
+VECTORISED void planes_read(const struct planes *planes, size_t from, size_t count,
+                            int64_t *restrict numbers)
 {
 	for (size_t i = 0; i < count; i++)
 		numbers[i] = planes->base;

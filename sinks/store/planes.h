@@ -2,8 +2,9 @@
  * has statistics of its own, so each is compressed by itself.
  *
  *   numbers: | base, zigzag varint | width, varint | `width` planes of (number - base) |
- *   plane:   | 0, varint | its bytes, packed |, or if most of them are 0
- *            | count + 1, varint | `count` gaps, packed | `count` bytes, packed |
+ *   plane:    | 0 | its bytes, packed |, or | 1 + n | the low n bits of each byte | the rest |
+ *   low bits: for each of 4, 2 and 1 that adds up to n, that many bits of every byte
+ *   the rest: | count, varint | `count` gaps, packed | `count` bytes shifted right by n, packed |
  *   packed:  | size, varint | the bytes as they are if that is their size, else a zstd frame |
  *
  * A gap is a byte: how many zeroes come before the listed byte, which may be a zero itself.
@@ -16,7 +17,8 @@
 /* Contexts and scratch space for one thread. A zeroed struct is ready. */
 struct packer {
 	bool expects_noise; /* in planes, rather than runs that repeat */
-	struct ZSTD_CCtx_s *compressors[2];
+	struct ZSTD_CCtx_s *compressor;
+	uint8_t *listed;
 	struct ZSTD_DCtx_s *decompressor;
 	struct arena scratch;
 };
