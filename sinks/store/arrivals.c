@@ -63,6 +63,24 @@ static void note_times(struct arrivals *arrivals, const struct batch *batch)
 	}
 }
 
+/* If the clock has been set back, arrivals still keep their order. */
+static int64_t stamp(struct store *store)
+{
+	pthread_mutex_lock(&store->lock);
+	int64_t at = store->latest_arrival = MAX(unix_time_ns(), store->latest_arrival + 1);
+	pthread_mutex_unlock(&store->lock);
+	return at;
+}
+
+int64_t arrivals_latest(struct txn *txn, uint32_t session)
+{
+	struct record record;
+	struct arrival arrival = { 0 };
+	if (txn_last(txn, record_key(session, RECORD_ARRIVAL), &record))
+		bytes_take_copy(&record.value, &arrival, sizeof(arrival));
+	return arrival.at;
+}
+
 void arrivals_note(struct arrivals *arrivals, struct channel *channel, const struct batch *batch)
 {
 	note_times(arrivals, batch);
@@ -73,7 +91,7 @@ void arrivals_note(struct arrivals *arrivals, struct channel *channel, const str
 	struct arrival *next = &arrivals->next;
 	if (!batch->drains || batch->progress.input_bytes <= next->input_from)
 		return;
-	next->at = unix_time_ns();
+	next->at = stamp(channel->session->store);
 	next->input_to = batch->progress.input_bytes;
 	next->source_offset = batch->progress.source_offset;
 	uint32_t session = channel->session->id;
@@ -95,9 +113,12 @@ void arrivals_note(struct arrivals *arrivals, struct channel *channel, const str
 bool arrivals_next(struct txn *txn, uint32_t session, struct record *record,
                    struct arrival *arrival)
 {
-	return txn_next(txn, record_key(session, RECORD_ARRIVAL), record) &&
-	       (bytes_take_copy(&record->value, arrival, sizeof(*arrival)) ||
-	        txn_damaged(txn, "an arrival"));
+	/* One that is damaged goes with the next. */
+	for (bool is_intact;
+	     txn_next_checked(txn, record_key(session, RECORD_ARRIVAL), record, &is_intact);)
+		if (is_intact && bytes_take_copy(&record->value, arrival, sizeof(*arrival)))
+			return true;
+	return false;
 }
 
 /* The time before which lies that much of the input, as far as whole arrivals tell. */

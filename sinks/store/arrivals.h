@@ -28,6 +28,8 @@ void arrivals_init(struct arrivals *arrivals, struct session *session);
 void arrivals_note(struct arrivals *arrivals, struct channel *channel, const struct batch *batch);
 void arrivals_done(struct arrivals *arrivals);
 
+/* When the session's last one came, or 0. */
+int64_t arrivals_latest(struct txn *txn, uint32_t session);
 /* Steps through a session's, oldest first. Start with a zeroed record. */
 bool arrivals_next(struct txn *txn, uint32_t session, struct record *record,
                    struct arrival *arrival);

@@ -4,6 +4,7 @@
 
 #include "pipeline/views/frames.h"
 #include "pipeline/views/sched.h"
+#include "sinks/store/idle.h"
 #include "sinks/store/writer.h"
 
 /* Nothing says that a layer has gone, so its last phases stay open for ever. */
@@ -34,6 +35,7 @@ struct carrying {
 		uint32_t tables; /* a bit for each that may have a row to carry */
 	} * stretches;
 	struct map open_rows;
+	struct map idle_tracks;
 
 	struct buffer rows, numbers;
 	struct pool pool;
@@ -257,8 +259,9 @@ static void carry_timed(struct carrying *carrying, enum table_id table)
 }
 
 /* A thread keeps its process, and a living process its parent. */
-static bool survives(struct survivors *survivors, enum table_id table, const union cell *row)
+static bool survives(struct carrying *carrying, enum table_id table, const union cell *row)
 {
+	struct survivors *survivors = carrying->survivors;
 	const struct shape *shape = tables[table].shape;
 	if (table == TABLE_THREAD) {
 		if (!map_find(&survivors->utids, &row->integer))
@@ -267,7 +270,8 @@ static bool survives(struct survivors *survivors, enum table_id table, const uni
 		return true;
 	}
 	int64_t upid = cell_named(shape, row, table == TABLE_TRACK ? "_upid" : "upid");
-	bool has_expired = process_has_expired(survivors, upid);
+	bool has_expired = process_has_expired(survivors, upid) ||
+ (table == TABLE_TRACK && map_find(&carrying->idle_tracks, &row->integer));
 	if (!has_expired && table == TABLE_TRACK)
 		map_get(&survivors->tracks, &row->integer);
 	return !has_expired;
@@ -313,7 +317,7 @@ static void carry_entities(struct carrying *carrying, enum table_id table)
 	for (int64_t index = 0; index < count_pages(carrying, table); index++) {
 		struct page *page = load_entities(carrying, table, index);
 		for (size_t row = 0; row < page->count; row++)
-			if (survives(carrying->survivors, table, page_row(page, row)))
+			if (survives(carrying, table, page_row(page, row)))
 				keep_row(carrying, page, row);
 		if (page->count > 0)
 			write_kept_rows(carrying, table, index);
@@ -340,11 +344,12 @@ void carry_rows(struct stored_fold *stored, int64_t segment, int64_t ts,
 		                     .edits = edits,
 		                     .ts = ts,
 		                     .first_segment = snapshot->horizon.first_segments[view],
-		                     .open_rows = MAP_OF(open_row) };
+		                     .open_rows = MAP_OF(open_row), .idle_tracks = MAP_OF(member) };
 	for (int64_t index = carrying.first_segment; index <= segment; index++)
 		load_segment(&snapshot->derived, snapshot->session, view, index,
 		             &ARRAY_PUSH(carrying.stretches, carrying.n_segments)->segment);
 	survivors->n_tracks[view] = stored->fold.totals.rows[TABLE_TRACK];
+	forget_idle_entries(stored, ts, &carrying.idle_tracks, edits);
 	/* Threads live on for the rows that name them, whereas rows go with their tracks. */
 	if (view == VIEW_SCHED)
 		survivors->n_processes = stored->fold.totals.rows[TABLE_PROCESS];
@@ -356,6 +361,7 @@ void carry_rows(struct stored_fold *stored, int64_t segment, int64_t ts,
 		carry_class(&carrying, ENTITY);
 	free(carrying.stretches);
 	map_done(&carrying.open_rows);
+	map_done(&carrying.idle_tracks);
 	buffer_done(&carrying.rows);
 	buffer_done(&carrying.numbers);
 }

@@ -1,6 +1,6 @@
 #include "sinks/store/purge.h"
 
-#include "pipeline/views/tracks.h"
+#include "pipeline/views/gpu.h"
 
 struct purge {
 	struct snapshot *snapshot;
@@ -74,13 +74,45 @@ static void purge_patches(struct purge *purge, enum view_id view)
 	}
 }
 
-/* Ids are not reused, so no fold will look for such an entry again. */
+/* The first cell of its key. */
+static int64_t owner_of(const struct shape *shape, const struct key *key)
+{
+	return key_field(key, 4 + 8 * (shape->n_keys - 1), 8);
+}
+
+/* Who has an entry with the rest of some key. */
+struct owners {
+	int64_t hash;
+	int64_t has_dead, has_living;
+};
+MAP_SHAPE(owners, 1);
+
+/* An entry under a negative upid is a copy, for facts that name no process. Those come last, and go
+ * once the processes that had the entry are all dead. */
 static bool is_of_dead_process(const struct survivors *survivors, const struct shape *shape,
-                               const struct record *version)
+                               const struct key *key, struct map *owners_by_key)
+{
+	int64_t upid = owner_of(shape, key);
+	bool is_dead = process_has_expired(survivors, upid);
+	if (!owners_by_key)
+		return is_dead;
+	size_t rest = 8 * (shape->n_keys - 1);
+	struct owners *owners = map_get(
+		owners_by_key, KEY((int64_t)hash_bytes(bytes_of(key->data + key->size - 4 - rest, rest))));
+	if (upid < 0 && upid != NULL_INT)
+		return owners->has_dead && !owners->has_living;
+	*(is_dead ? &owners->has_dead : &owners->has_living) = true;
+	return is_dead;
+}
+
+/* Ids are not reused, so no fold will look for such an entry again. */
+static bool is_orphan(const struct survivors *survivors, const struct shape *shape,
+                      const struct record *version, struct map *owners_by_key)
 {
 	if (strcmp(shape->columns[0].name, "upid") == 0)
-		return process_has_expired(
-			survivors, key_field(&version->key, 4 + 8 * (shape->n_keys - 1), 8));
+		return is_of_dead_process(survivors, shape, &version->key, owners_by_key);
+	if (shape == &enclosing_slice_shape)
+		return track_has_expired(survivors, owner_of(shape, &version->key));
 	struct track track;
 	struct pool pool = { 0 };
 	bool is_dead = shape == &track_shape && row_unpack(shape, version->value, &track, &pool) &&
@@ -96,6 +128,8 @@ static void purge_spilled(struct purge *purge, const struct fold *fold, size_t i
 	const struct ledger *ledger = &fold->ledgers[index];
 	struct key prefix =
 		key_with(view_key(purge->snapshot->session, RECORD_SPILLED, fold->view), index, 1);
+	struct map owners = MAP_OF(owners);
+	bool has_copies = fold->view == VIEW_GPU && index == LEDGER_OBJECT_NAMES;
 	struct record next = { 0 };
 	for (bool has_next = txn_next(purge->txn, prefix, &next); has_next;) {
 		struct record version = next;
@@ -104,9 +138,10 @@ static void purge_spilled(struct purge *purge, const struct fold *fold, size_t i
 		                     key_field(&next.key, 0, 4) <= ledger->spilled_in;
 		if (key_field(&version.key, 0, 4) <= ledger->spilled_in &&
 		    (is_superseded || bytes_size(version.value) == 0 ||
-		     is_of_dead_process(survivors, ledger->entries.shape, &version)))
+		     is_orphan(survivors, ledger->entries.shape, &version, has_copies ? &owners : NULL)))
 			delete_record(purge, &version);
 	}
+	map_done(&owners);
 }
 
 static void purge_view(struct purge *purge, enum view_id view, const struct survivors *survivors)

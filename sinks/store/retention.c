@@ -68,7 +68,7 @@ static enum verdict judge(struct session *session, int64_t arrived_by, struct cu
                           struct error *error)
 {
 	struct session_record record = session_describe(session);
-	if (is_protected(session) || record.started > arrived_by)
+	if (is_protected(session))
 		return KEEP;
 	struct txn txn;
 	txn_begin(&txn, session->store->environment, false, error);
@@ -76,7 +76,9 @@ static enum verdict judge(struct session *session, int64_t arrived_by, struct cu
 	txn_abort(&txn);
 	if (error->code < 0)
 		return KEEP;
-	return cut->takes_all && record.state != SESSION_LIVE ? REMOVE : has_old ? CUT : KEEP;
+	if (cut->takes_all && record.state != SESSION_LIVE)
+		return has_old || record.started <= arrived_by ? REMOVE : KEEP;
+	return has_old && !session->is_too_damaged ? CUT : KEEP;
 }
 
 /* Returns whether it had anything that old. */
@@ -89,11 +91,7 @@ static bool expire_session(struct session *session, int64_t arrived_by, struct e
 	enum verdict verdict = judge(session, arrived_by, &cut, error);
 	if (verdict == CUT)
 		expire_session_start(session, &cut, error);
-	/* One that cannot be swept would stay for ever, and younger data would go in its place. */
-	if (error->code == -EBADMSG && session_describe(session).state != SESSION_LIVE) {
-		verdict = REMOVE;
-		error->code = 0;
-	}
+	session->is_too_damaged |= error->code == -EBADMSG;
 	if (verdict == REMOVE)
 		session->is_removed = true;
 	pthread_mutex_unlock(&session->sweep_lock);
@@ -133,7 +131,8 @@ static void add_portions(struct txn *txn, struct session *session, int64_t bytes
 	struct record stored = { 0 };
 	struct arrival arrival;
 	double bytes_per_input = 0;
-	while (bytes > 0 && arrivals_next(txn, session->id, &stored, &arrival)) {
+	/* It can only go whole, once it has ended. */
+	while (!session->is_too_damaged && bytes > 0 && arrivals_next(txn, session->id, &stored, &arrival)) {
 		if (bytes_per_input == 0)
 			bytes_per_input = (double)MAX(record.stored_bytes, 1) /
 			                  (double)(MAX(record.input_bytes, arrival.input_to) -
@@ -146,7 +145,7 @@ static void add_portions(struct txn *txn, struct session *session, int64_t bytes
 		bytes -= portion.bytes;
 	}
 	if (stored.key.size == 0 && record.state != SESSION_LIVE)
-		buffer_append(portions, &(struct portion){ record.started, record.stored_bytes },
+		buffer_append(portions, &(struct portion){ MAX(record.started, arrivals_latest(txn, session->id)), record.stored_bytes },
 		              sizeof(struct portion));
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "pipeline/base/time.h"
+#include "sinks/store/arrivals.h"
 #include "sinks/store/retention.h"
 #include "sinks/store/sweeper.h"
 
@@ -79,6 +80,18 @@ static int load_catalog(struct store *store, struct error *error)
 			session->record.state = SESSION_INTERRUPTED;
 	}
 	return txn_commit(&txn);
+}
+
+/* Damage to a session is for whoever reads that to report. */
+static void find_latest_arrival(struct store *store)
+{
+	for (size_t i = 0; i < store->n_sessions; i++) {
+		struct txn txn;
+		txn_begin(&txn, store->environment, false, &(struct error){ 0 });
+		int64_t at = arrivals_latest(&txn, store->sessions[i]->id);
+		store->latest_arrival = MAX(store->latest_arrival, at);
+		txn_abort(&txn);
+	}
 }
 
 /* A removal that a crash cut short. */
@@ -220,6 +233,7 @@ static int start(struct store *store, struct error *error)
 	if (start_writing(store, is_too_large ? 0 : cap, error) < 0 ||
 	    load_catalog(store, error) < 0)
 		return error->code;
+	find_latest_arrival(store);
 	finish_removals(store);
 	if (is_too_large)
 		shrink(store, size, error);

@@ -50,6 +50,8 @@ struct session {
 	atomic_bool
 		is_settled; /* it has ended and been swept to the end, so nothing in it changes */
 
+	bool is_too_damaged; /* for its horizon to move; the retention thread's own */
+
 	/* Under the store's lock. */
 	struct session_record record;
 	int64_t sweep_until; /* what the background sweeper should do next, or 0 */
@@ -97,6 +99,7 @@ struct store {
 	struct session **sessions; /* oldest first */
 	size_t n_sessions;
 	uint32_t last_id;
+	int64_t latest_arrival;
 	struct store_meters meters;
 	pthread_cond_t sweep_wanted;
 	pthread_t sweeper;

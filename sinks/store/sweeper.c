@@ -204,10 +204,10 @@ static void sweep_view(struct sweep *sweep, enum view_id id)
 		run_segment(&stored, &merge, length, &segment);
 		has_more = segment.n_facts == length;
 		/* Ending one early, where no late facts are expected, saves sweeping it twice. */
-		segment.is_full =
-			has_more || (sweep->until != THE_END &&
-		                     (segment.n_facts >= view->segment_facts ||
-		                      (segment.n_facts > 0 && needs_to_spill(&stored.fold))));
+		segment.is_full = has_more || (sweep->until != THE_END &&
+		                               segment.n_facts >= view->segment_facts);
+		/* Where the horizon keeps up with the facts, a segment would never fill. */
+		segment.is_full |= segment.n_facts > 0 && needs_to_spill(&stored.fold);
 		/* The first holds the entities that exist before any fact. */
 		if (segment.n_facts > 0 || index == sweep->snapshot->horizon.first_segments[id])
 			sweep->must_commit |=

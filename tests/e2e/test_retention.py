@@ -14,7 +14,7 @@ from limited import (CAP, CAPPED, MIB, ballast, bytes_on_disk, restart, running,
 from live import LiveSession
 from rpc import Client
 from test_tail import Tail
-from wire import message
+from wire import message, packet
 
 SECOND = 10**9
 REPORTS = ["cpu", "cpu --by thread", "sched", "gpu", "counters", "memory", "frames", "log"]
@@ -175,6 +175,41 @@ def test_allocations_outlive_the_horizon_however_many_they_are(capped):
         rig.write(*change(gpu.DESTROY, range(34_991, 35_011), rig.now))
         assert rig.value(total) == 499_000
         assert rig.stat("vulkan_memory_unmatched_frees") == 10
+
+
+def launch(pid, ts):
+    """An app that makes a GPU queue and many names and buffers, and exits."""
+    return b"".join([
+        ftrace.bundle(0, ftrace.new_process(ts, 1, pid, "app"), ftrace.free(ts + 9, pid)),
+        *(gpu.object_name(ts + 1, pid, 18, pid << 16 | i, "pass") for i in range(4200)),
+        gpu.stage(ts + 2, 3, queue=0, pid=pid),
+        *(packet(ts + 5, f57=message(f1=message(f1=1, f2=1, f3=f"app#{pid}", f5=i)))
+          for i in range(4200)),
+    ])
+
+
+def test_apps_that_come_and_go_leave_nothing_behind():
+    sizes = []
+    with running("--max-age", "100ms") as daemon, Rig(daemon) as rig:
+        daemon.ctl("pin", rig.name)
+        rig.write(gpu.object_name(1, 5, 18, 7, "lasting"), gpu.stage(2, 10**15, queue=1, pid=5))
+        for pid in range(100, 107):
+            rig.write(launch(pid, pid * 10))
+            wait_until(lambda: rig.value("SELECT count(*) FROM frame_slice"
+                                         f" WHERE ts > {pid * 10}") == 8400)
+            daemon.ctl("pin", "--off", rig.name)
+            wait_until(lambda: horizon(rig) > pid * 10 + 5)
+            sizes.append(daemon.records("pin", rig.name)[0]["stored_bytes"])
+        # What an app left goes with the next move of the horizon at the latest.
+        assert min(sizes[-3:]) < 200_000
+        assert rig.value("SELECT count(*) FROM track") < 2 * 8500
+        rig.write(gpu.stage(10**6, queue=1, pid=5, more=message(f9=7)),
+                  packet(10**6, f57=message(f1=message(f1=2, f2=1, f3="app#100", f5=0))))
+        # The second stage finds the queue's first track still taken.
+        assert rig.rows("SELECT count(DISTINCT track_id), max(render_pass_name) FROM gpu_slice"
+                        " WHERE hw_queue_id = 1") == [(2, "lasting")]
+        assert rig.column("SELECT t.name FROM frame_slice JOIN track t ON t.id = track_id"
+                          " WHERE ts = 1e6") == ["Buffer: 0 app#100", "APP_0 app#100"]
 
 
 def test_a_fact_behind_the_horizon_is_a_loss(capped):
