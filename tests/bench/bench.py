@@ -4,7 +4,7 @@
 $BUILD is the folder with gtraced, gtracectl and gtrace-sim (default: build). If $TRACE_PROCESSOR
 names Perfetto's trace_processor_shell, that is measured alongside. If $TRACEBOX names its tracebox
 and tracefs is writable, the live section also records this kernel. Traces and stores go in $TMPDIR,
-which should be on a disk with room for 25 times --size.
+which should be on a disk with room for 70 times --size.
 """
 import argparse
 import os
@@ -23,8 +23,11 @@ from live_latency import measure_latency
 from peer import Peer
 from processes import BenchError
 from queries import measure_queries
+from reports import measure_reports
 from scale import measure_scale
 from setting import Setting
+from shapes import measure_shapes
+from starting import measure_small, measure_start
 from traces import Traces
 
 
@@ -36,9 +39,13 @@ def measure_live(setting: Setting) -> None:
 
 SECTIONS: dict[str, tuple[Callable[[Setting], None], str]] = {
     "ingest": (measure_profiles, "time, memory and store size for each kind of trace"),
-    "inputs": (measure_inputs, "a pipe, gzip, zstd, one CPU after another, and a small trace"),
+    "inputs": (measure_inputs, "a pipe, a socket, attach, gzip and zstd"),
+    "small": (measure_small, "from ingest to the first report, on 2 MB and on each --trace"),
+    "shapes": (measure_shapes, "odd traces, at two sizes"),
+    "reports": (measure_reports, "each report over a whole session"),
     "scale": (measure_scale, "memory, windows and lookups at 0.1, 1 and 10 times --size"),
     "sql": (measure_queries, "whole-session queries, and rows out as csv and jsonl"),
+    "start": (measure_start, "from the daemon's start to an answer, on a store of 50 times --size"),
     "live": (measure_live, "latency, 32 devices at once, disk writes and idling"),
 }
 SIZE_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
@@ -65,6 +72,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
     parser.add_argument("--traces", type=Path, metavar="DIR",
                         help="keep the traces here, and reuse them next time")
+    parser.add_argument("--trace", type=Path, action="append", default=[], metavar="FILE",
+                        help="a trace of your own, for the section `small`; may be repeated")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"no section '{unknown[0]}'; choose from {', '.join(SECTIONS)}")
@@ -82,7 +91,7 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
     traces = Traces(build / "gtrace-sim", (arguments.traces or scratch).resolve(), arguments.seed)
     traces.folder.mkdir(parents=True, exist_ok=True)
     setting = Setting(build, scratch, traces, Peer(shell) if shell else None, arguments.size,
-                      arguments.runs, arguments.live_seconds)
+                      arguments.runs, arguments.live_seconds, arguments.trace)
 
     peer = setting.peer.version() if setting.peer else "none; set TRACE_PROCESSOR to compare"
     print(f"# gtrace benchmark\n\n- Hardware: {report.hardware()}\n- Peer: {peer}\n"

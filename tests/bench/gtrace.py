@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from full_traced import full_traced
 from processes import BenchError, Command, MemoryWatch, run, seconds_to_run, started, wait_until
 
 START_TIMEOUT = 10
@@ -36,6 +37,18 @@ class Daemon:
         with started(["cat", trace]) as cat:
             assert cat.stdout
             run([*self.ctl, "ingest", "-"], stdin=cat.stdout)
+
+    def ingest_from_socket(self, trace: Path) -> None:
+        with socket.socket(socket.AF_UNIX) as device, trace.open("rb") as file:
+            device.connect(str(self.trace_socket))
+            device.sendfile(file)
+            device.shutdown(socket.SHUT_WR)
+            device.recv(1)
+
+    def ingest_from_traced(self, trace: Path) -> None:
+        with full_traced(trace, self.trace_socket):
+            self.attach(f"unix:{self.trace_socket}", "sched")
+            self.detach()
 
     def attach(self, target: str, preset: str) -> None:
         run([*self.ctl, "attach", target, "--preset", preset])
@@ -88,10 +101,11 @@ class Daemon:
 
 
 @contextlib.contextmanager
-def fresh_daemon(build: Path, scratch: Path, listens: bool = False) -> Iterator[Daemon]:
+def fresh_daemon(build: Path, scratch: Path, listens: bool = False,
+                 old_store: Path | None = None) -> Iterator[Daemon]:
     with tempfile.TemporaryDirectory(dir=scratch) as name:
-        store, control, device, log = (
-            Path(name, leaf) for leaf in ("store", "socket", "device", "log"))
+        control, device, log = (Path(name, leaf) for leaf in ("socket", "device", "log"))
+        store = old_store or Path(name, "store")
         command: Command = [build / "gtraced", "--store", store, "--socket", control]
         if listens:
             command = [*command, "--listen", f"unix:{device}"]

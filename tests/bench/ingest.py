@@ -5,6 +5,8 @@ from pathlib import Path
 from statistics import median
 
 import report
+from full_traced import prepare_replies
+from gtrace import Daemon
 from processes import BenchError, seconds_to_run
 from setting import Setting
 from traces import COMPRESSORS, PROFILES, read_into_cache
@@ -13,7 +15,8 @@ from traces import COMPRESSORS, PROFILES, read_into_cache
 FIRST_QUERY = "SELECT count(*) FROM thread_state WHERE ts > trace_end() - 16000000"
 ROW_COUNTS = ("SELECT (SELECT count(*) FROM sched) AS sched, "
               "(SELECT count(*) FROM gpu_slice) AS gpu_slice")
-SMALL_TRACE_SIZE = 2_000_000
+WAYS_IN = {"file": Daemon.ingest, "pipe": Daemon.ingest_from_pipe,
+           "socket": Daemon.ingest_from_socket, "attach": Daemon.ingest_from_traced}
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,17 @@ class Comparison:
     peer_seconds: float | None
     peer_memory: int | None
 
+    def time_cells(self) -> dict[str, str]:
+        return {
+            "gtrace": report.duration(self.ours.seconds),
+            "Perfetto": report.duration(self.peer_seconds),
+            "Speed-up": report.ratio(self.peer_seconds, self.ours.seconds),
+        }
 
-def _load_in_gtrace(setting: Setting, trace: Path, piped: bool) -> Load:
-    with setting.daemon() as daemon:
-        if piped:
-            daemon.ingest_from_pipe(trace)
-        else:
-            daemon.ingest(trace)
+
+def _load_in_gtrace(setting: Setting, trace: Path, way: str) -> Load:
+    with setting.listening_daemon() if way == "socket" else setting.daemon() as daemon:
+        WAYS_IN[way](daemon, trace)
         daemon.integer_rows(FIRST_QUERY)
         seconds = time.perf_counter() - daemon.started_at
         peak_memory = daemon.peak_memory()
@@ -50,14 +57,16 @@ def _summary(loads: list[Load]) -> Load:
                 loads[0].row_counts, max(load.stored_bytes for load in loads))
 
 
-def _compare(setting: Setting, trace: Path, piped: bool = False) -> Comparison:
+def compare_loads(setting: Setting, trace: Path, way: str = "file") -> Comparison:
     """The two programs take turns, so that a busy spell on the machine slows both."""
-    report.progress(f"ingesting {trace.name}{' from a pipe' if piped else ''}")
+    report.progress(f"ingesting {trace.name} by {way}")
     read_into_cache(trace)
+    if way == "attach":
+        prepare_replies(trace)
     ours, theirs = [], []
     for _ in range(setting.runs):
-        ours.append(_load_in_gtrace(setting, trace, piped))
-        if setting.peer and not piped:
+        ours.append(_load_in_gtrace(setting, trace, way))
+        if setting.peer and way == "file":
             run = setting.peer.load_and_query(trace, ROW_COUNTS)
             counts = [int(cell) for cell in run.output.split()[-1].split(",")]
             theirs.append(Load(run.load_seconds, run.peak_memory, counts))
@@ -71,21 +80,13 @@ def _compare(setting: Setting, trace: Path, piped: bool = False) -> Comparison:
     return Comparison(_summary(ours), peer.seconds, peer.peak_memory)
 
 
-def _time_cells(result: Comparison) -> dict[str, str]:
-    return {
-        "gtrace": report.duration(result.ours.seconds),
-        "Perfetto": report.duration(result.peer_seconds),
-        "Speed-up": report.ratio(result.peer_seconds, result.ours.seconds),
-    }
-
-
 def measure_profiles(setting: Setting) -> None:
     speeds, sizes = [], []
     for profile in PROFILES:
         trace = setting.traces.simulated(profile, setting.size)
         trace_bytes = trace.stat().st_size
         zstd_bytes = setting.traces.compressed(trace, "zstd").stat().st_size
-        result = _compare(setting, trace)
+        result = compare_loads(setting, trace)
         sched_rows, gpu_rows = result.ours.row_counts
         speeds.append({
             "Profile": profile,
@@ -93,7 +94,7 @@ def measure_profiles(setting: Setting) -> None:
             "sched rows": f"{sched_rows:,}",
             "gpu_slice rows": f"{gpu_rows:,}",
             "gtrace MB/s": f"{trace_bytes / 1e6 / result.ours.seconds:.0f}",
-            **_time_cells(result),
+            **result.time_cells(),
         })
         sizes.append({
             "Profile": profile,
@@ -116,33 +117,27 @@ def measure_profiles(setting: Setting) -> None:
 def measure_inputs(setting: Setting) -> None:
     traces = setting.traces
     trace = traces.simulated("mixed", setting.size)
-    from_file = _compare(setting, trace)
+    from_file = compare_loads(setting, trace)
 
-    def row(name: str, result: Comparison, unpacking: float | None = None,
-            same_events: bool = True) -> dict[str, str]:
-        if same_events and result.ours.row_counts != from_file.ours.row_counts:
+    def row(name: str, result: Comparison, unpacking: float | None = None) -> dict[str, str]:
+        if result.ours.row_counts != from_file.ours.row_counts:
             raise BenchError(f"{name}: {result.ours.row_counts} sched and gpu_slice rows, but the "
                              f"plain file gave {from_file.ours.row_counts}")
         return {
             "Input": name,
-            **_time_cells(result),
-            "Time / file's": report.ratio(result.ours.seconds if same_events else None,
-                                          from_file.ours.seconds),
+            **result.time_cells(),
+            "Time / file's": report.ratio(result.ours.seconds, from_file.ours.seconds),
             "Decompressor alone": report.duration(unpacking),
             "gtrace memory": report.size(result.ours.peak_memory),
             "Store": report.size(result.ours.stored_bytes),
         }
 
-    rows = [row("file", from_file), row("pipe", _compare(setting, trace, piped=True))]
+    rows = [row(way, from_file if way == "file" else compare_loads(setting, trace, way))
+            for way in WAYS_IN]
     for compressor in COMPRESSORS:
         packed = traces.compressed(trace, compressor)
-        result = _compare(setting, packed)
+        result = compare_loads(setting, packed)
         unpacking = median(seconds_to_run([compressor, "-dc", packed]) for _ in range(setting.runs))
         rows.append(row(f"{compressor} file", result, unpacking))
-    by_cpu = traces.simulated("mixed", setting.size, "bycpu")
-    rows.append(row("one CPU after another", _compare(setting, by_cpu)))
-    small = traces.simulated("mixed", SMALL_TRACE_SIZE)
-    rows.append(row("a 2 MB trace", _compare(setting, small), same_events=False))
     report.table("Inputs", f"The mixed profile at {report.size(setting.size)}, arriving in other "
-                 "ways, and then a small one. Timed from the start of gtraced to a first answer.",
-                 rows)
+                 "ways. For `attach`, a stand-in for traced has it all ready to be read.", rows)

@@ -1,11 +1,12 @@
 """Whether memory and small queries stay flat as a session grows."""
 import random
 import time
+from collections.abc import Sequence
 from statistics import median
 
 import report
 from gtrace import Daemon
-from processes import BenchError
+from processes import BenchError, seconds_to_run
 from setting import Setting
 from traces import read_into_cache
 
@@ -14,8 +15,10 @@ WINDOW_NS = 16_000_000
 PLACES = 50
 
 
-def _latency(daemon: Daemon, queries: list[str]) -> str:
-    seconds = [daemon.seconds_to_answer(sql) for sql in queries]
+def _latency(daemon: Daemon, questions: Sequence[str | list[str]]) -> str:
+    """Each is SQL, or the arguments of a report."""
+    seconds = [daemon.seconds_to_answer(question) if isinstance(question, str)
+               else seconds_to_run([*daemon.ctl, *question]) for question in questions]
     return f"{report.duration(median(seconds))} ({report.duration(max(seconds))})"
 
 
@@ -57,6 +60,14 @@ def _measure_size(setting: Setting, size: int) -> dict[str, str]:
         for table in TABLES:
             cells[f"`{table}` by id"] = _latency(daemon, [
                 f"SELECT * FROM {table} WHERE id = {row_id}" for row_id in ids[table]])
+        [[start, end]] = daemon.integer_rows("SELECT start_ts, end_ts FROM trace_bounds")
+        times = [str(generator.randint(start, end - WINDOW_NS)) for _ in range(PLACES)]
+        cells["One wakeup: `sched --at`"] = _latency(daemon, [
+            ["sched", "--cpu", "1", "--at", ts] for ts in times])
+        for command in ("cpu", "gpu"):
+            cells[f"16 ms of the `{command}` report"] = _latency(daemon, [
+                [command, "--until", ts, "--last", "16ms"] for ts in times])
+        cells["The `cpu` report, whole"] = _latency(daemon, [["cpu"]] * setting.runs)
         cells["Peak anonymous memory"] = report.size(daemon.peak_memory())
     return cells
 

@@ -17,6 +17,7 @@ class Setting:
     size: int
     runs: int
     live_seconds: int
+    own_traces: list[Path]
 
     def daemon(self) -> AbstractContextManager[Daemon]:
         return fresh_daemon(self.build, self.scratch)
