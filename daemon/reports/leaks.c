@@ -107,7 +107,8 @@ static void find_live_allocations(struct leaks *leaks)
 	struct moment moment;
 	leaks->fold = moment_open(&moment, leaks->report->reader, VIEW_COUNTERS,
 	                          leaks->release_limit, NULL);
-	moment_visit(&moment, LEDGER_ALLOCATIONS, visit_allocation, leaks);
+	moment_visit_since(&moment, LEDGER_ALLOCATIONS, leaks->report->window.since,
+	                   visit_allocation, leaks);
 	moment_close(&moment);
 }
 

@@ -42,7 +42,6 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 			fold->ledgers[fold->n_ledgers++] =
 				(struct ledger){ .entries.shape = type->shape,
 				                 .removed.shape = type->shape,
-				                 .absent.shape = type->shape,
 				                 .spills = type->spills,
 				                 .spilled_in = -1 };
 	}
@@ -70,8 +69,6 @@ void fold_next_segment(struct fold *fold)
 		fold->process_facts[i].size = 0;
 	for (size_t i = 0; i < MAX_TALLIES; i++)
 		fold->tallies[i].size = 0;
-	for (size_t i = 0; i < fold->n_ledgers; i++)
-		map_done(&fold->ledgers[i].absent);
 	if (pool_size(&fold->pool) < POOL_SLACK)
 		return;
 	struct pool kept = { 0 };
@@ -90,7 +87,6 @@ void fold_done(struct fold *fold)
 	for (size_t i = 0; i < fold->n_ledgers; i++) {
 		map_done(&fold->ledgers[i].entries);
 		map_done(&fold->ledgers[i].removed);
-		map_done(&fold->ledgers[i].absent);
 	}
 	for (size_t i = 0; i < VIEW_TABLE_COUNT; i++)
 		buffer_done(&fold->patches[i]);
@@ -191,14 +187,10 @@ int64_t fold_upid(const struct fold *fold, uint32_t lane, int64_t pid)
 static bool recall(struct fold *fold, size_t index, const int64_t *key, union cell *row)
 {
 	struct ledger *ledger = &fold->ledgers[index];
-	if (likely(ledger->spilled_in < 0) || map_find(&ledger->removed, key) ||
-	    map_find(&ledger->absent, key))
+	if (likely(ledger->spilled_in < 0) || map_find(&ledger->removed, key))
 		return false;
 	memcpy(row, key, ledger->entries.shape->n_keys * sizeof(*key));
-	if (fold->source->recall(fold->source, index, row, &fold->pool))
-		return true;
-	map_get(&ledger->absent, key);
-	return false;
+	return fold->source->recall(fold->source, index, row, &fold->pool);
 }
 
 void *ledger_recall(struct fold *fold, size_t ledger, const int64_t *key)

@@ -36,7 +36,6 @@ struct ledger_type {
 struct ledger {
 	struct map entries;
 	struct map removed; /* keys that the store still has */
-	struct map absent;  /* keys that this segment has sought there in vain */
 	bool spills;
 	int64_t spilled_in; /* the latest segment that spilled it, or -1 */
 };

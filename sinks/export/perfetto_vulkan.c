@@ -235,7 +235,6 @@ static void look_at_event(struct carrier *carrier)
 static void look_at_window(struct carrier *carrier)
 {
 	struct cut *cut = carrier->cut;
-	struct map *absent = &carrier->fold->ledgers[LEDGER_ALLOCATIONS].absent;
 	struct merge merge;
 	int64_t n_events = 0;
 	uint32_t lane;
@@ -251,7 +250,6 @@ static void look_at_window(struct carrier *carrier)
 		if (carrier->upid != NULL_INT)
 			look_at_event(carrier);
 		if (++n_events % EVENTS_BETWEEN_CHECKS == 0) {
-			map_done(absent);
 			reader_snapshot(
 				cut->reader); /* which ends the merge if the export is cancelled */
 		}

@@ -178,7 +178,7 @@ static void find_open_rows(struct carrying *carrying, struct stored_fold *stored
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(visits); i++)
 		if (visits[i].view == carrying->fold->view)
-			visit_ledger(stored, visits[i].ledger, visits[i].visit, carrying,
+			visit_ledger(stored, visits[i].ledger, 0, visits[i].visit, carrying,
 			             cancelled);
 }
 

@@ -23,8 +23,8 @@
  *   TALLIES     view, 1; segment, 4         each of its tallies, sized
  *   JOURNAL     view, 1; segment, 4         the other keys that it wrote, to undo them
  *   PATCHES     view, table, 1 each; page, segment, 4 each    its changes to one page of rows
- *   SPILLED     view, ledger, 1 each; the entry's key; segment, 4    the entry, or nothing if
- *                                         removed
+ *   SPILLED     view, ledger, 1 each; segment, chunk, 4 each    entries, as spill.h draws them
+ *   SPILL_FILTER  view, ledger, 1 each; segment, 4; tier, 1    as spill_filter.h draws it
  * What is left of the data that has expired:
  *   HORIZON                                 a struct horizon
  *   PAST        view, 1                     one struct segment that stands for all of it
@@ -58,6 +58,7 @@ enum record_type {
 	RECORD_JOURNAL = 'j',
 	RECORD_PATCHES = 'p',
 	RECORD_SPILLED = 'e',
+	RECORD_SPILL_FILTER = 'f',
 	RECORD_HORIZON = 'h',
 	RECORD_PAST = 'a',
 	RECORD_PAST_STATE = 'k',

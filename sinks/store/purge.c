@@ -1,6 +1,7 @@
 #include "sinks/store/purge.h"
 
 #include "pipeline/views/gpu.h"
+#include "sinks/store/spill.h"
 
 struct purge {
 	struct snapshot *snapshot;
@@ -9,6 +10,9 @@ struct purge {
 	struct buffer edits;
 	int64_t deleted, unsent; /* bytes */
 	size_t n_unsent;
+	const struct survivors *survivors;
+	const struct shape *shape; /* of the ledger that is being purged */
+	struct map owners;
 };
 
 static void send(struct purge *purge)
@@ -74,12 +78,6 @@ static void purge_patches(struct purge *purge, enum view_id view)
 	}
 }
 
-/* The first cell of its key. */
-static int64_t owner_of(const struct shape *shape, const struct key *key)
-{
-	return key_field(key, 4 + 8 * (shape->n_keys - 1), 8);
-}
-
 /* Who has an entry with the rest of some key. */
 struct owners {
 	int64_t hash;
@@ -87,64 +85,75 @@ struct owners {
 };
 MAP_SHAPE(owners, 1);
 
-/* An entry under a negative upid is a copy, for facts that name no process. Those come last, and go
- * once the processes that had the entry are all dead. */
-static bool is_of_dead_process(const struct survivors *survivors, const struct shape *shape,
-                               const struct key *key, struct map *owners_by_key)
+static struct owners *owners_of(struct purge *purge, const int64_t *entry)
 {
-	int64_t upid = owner_of(shape, key);
-	bool is_dead = process_has_expired(survivors, upid);
-	if (!owners_by_key)
-		return is_dead;
-	size_t rest = 8 * (shape->n_keys - 1);
-	struct owners *owners = map_get(
-		owners_by_key, KEY((int64_t)hash_bytes(bytes_of(key->data + key->size - 4 - rest, rest))));
-	if (upid < 0 && upid != NULL_INT)
-		return owners->has_dead && !owners->has_living;
-	*(is_dead ? &owners->has_dead : &owners->has_living) = true;
-	return is_dead;
+	struct bytes rest = bytes_of(entry + 1, sizeof(*entry) * (purge->shape->n_keys - 1));
+	return map_get(&purge->owners, KEY((int64_t)hash_bytes(rest)));
 }
 
-/* Ids are not reused, so no fold will look for such an entry again. */
-static bool is_orphan(const struct survivors *survivors, const struct shape *shape,
-                      const struct record *version, struct map *owners_by_key)
+/* An entry under a negative upid is a copy, for facts that name no process. */
+static bool is_copy(int64_t upid)
 {
-	if (strcmp(shape->columns[0].name, "upid") == 0)
-		return is_of_dead_process(survivors, shape, &version->key, owners_by_key);
+	return upid < 0 && upid != NULL_INT;
+}
+
+static void note_owner(void *context, const void *entry)
+{
+	struct purge *purge = context;
+	int64_t upid = *(const int64_t *)entry;
+	if (is_copy(upid))
+		return;
+	struct owners *owners = owners_of(purge, entry);
+	*(process_has_expired(purge->survivors, upid) ? &owners->has_dead : &owners->has_living) =
+		true;
+}
+
+/* Ids are not reused, so no fold will look for such an entry again. A copy goes once the processes
+ * that had the entry are all dead. */
+static bool is_orphan(void *context, const struct shape *shape, const void *entry)
+{
+	struct purge *purge = context;
+	int64_t first_cell = *(const int64_t *)entry;
 	if (shape == &enclosing_slice_shape)
-		return track_has_expired(survivors, owner_of(shape, &version->key));
-	struct track track;
-	struct pool pool = { 0 };
-	bool is_dead = shape == &track_shape && row_unpack(shape, version->value, &track, &pool) &&
-	               track_has_expired(survivors, track.id);
-	pool_done(&pool);
-	return is_dead;
+		return track_has_expired(purge->survivors, first_cell);
+	if (shape == &track_shape)
+		return track_has_expired(purge->survivors, ((const struct track *)entry)->id);
+	if (strcmp(shape->columns[0].name, "upid") != 0)
+		return false;
+	if (purge->owners.count == 0 || !is_copy(first_cell))
+		return process_has_expired(purge->survivors, first_cell);
+	const struct owners *owners = owners_of(purge, entry);
+	return owners->has_dead && !owners->has_living;
 }
 
-/* Of the versions that the horizon's checkpoint can see, only the latest of each entry is read. */
-static void purge_spilled(struct purge *purge, const struct fold *fold, size_t index,
-                          const struct survivors *survivors)
+static void edit_spilled(void *context, struct key key, struct bytes value)
 {
-	const struct ledger *ledger = &fold->ledgers[index];
-	struct key prefix =
-		key_with(view_key(purge->snapshot->session, RECORD_SPILLED, fold->view), index, 1);
-	struct map owners = MAP_OF(owners);
-	bool has_copies = fold->view == VIEW_GPU && index == LEDGER_OBJECT_NAMES;
-	struct record next = { 0 };
-	for (bool has_next = txn_next(purge->txn, prefix, &next); has_next;) {
-		struct record version = next;
-		has_next = txn_next(purge->txn, prefix, &next);
-		bool is_superseded = has_next && is_same_spilled_entry(&version.key, &next.key) &&
-		                     key_field(&next.key, 0, 4) <= ledger->spilled_in;
-		if (key_field(&version.key, 0, 4) <= ledger->spilled_in &&
-		    (is_superseded || bytes_size(version.value) == 0 ||
-		     is_orphan(survivors, ledger->entries.shape, &version, has_copies ? &owners : NULL)))
-			delete_record(purge, &version);
+	struct purge *purge = context;
+	struct record old = { key, bytes_of("", 0) };
+	txn_get(purge->txn, key, &old.value);
+	if (bytes_size(value) == 0) {
+		delete_record(purge, &old);
+		return;
 	}
-	map_done(&owners);
+	edits_put(&purge->edits, key, value);
+	purge->unsent += (int64_t)(bytes_size(old.value) - bytes_size(value));
+	if (++purge->n_unsent >= MAX_DELETED_RECORDS)
+		send(purge);
 }
 
-static void purge_view(struct purge *purge, enum view_id view, const struct survivors *survivors)
+static void purge_spilled(struct purge *purge, const struct fold *fold, size_t ledger)
+{
+	struct spills spills = spills_of(purge->snapshot, fold, ledger);
+	purge->shape = fold->ledgers[ledger].entries.shape;
+	purge->owners = MAP_OF(owners);
+	if (fold->view == VIEW_GPU && ledger == LEDGER_OBJECT_NAMES)
+		spill_visit(&spills, purge->shape, 0, note_owner, purge, &(atomic_bool){ false });
+	spill_purge(&spills, purge->shape, is_orphan,
+	            (struct spill_editor){ edit_spilled, purge });
+	map_done(&purge->owners);
+}
+
+static void purge_view(struct purge *purge, enum view_id view)
 {
 	static const enum record_type of_segments[] = { RECORD_SEGMENT, RECORD_CHECKPOINT,
 		                                        RECORD_TALLIES, RECORD_JOURNAL };
@@ -156,8 +165,7 @@ static void purge_view(struct purge *purge, enum view_id view, const struct surv
 	struct stored_fold stored;
 	restore_fold(&stored, purge->snapshot, view, first, SWEEP);
 	for (size_t i = 0; i < stored.fold.n_ledgers; i++)
-		if (stored.fold.ledgers[i].spilled_in >= 0)
-			purge_spilled(purge, &stored.fold, i, survivors);
+		purge_spilled(purge, &stored.fold, i);
 	fold_done(&stored.fold);
 }
 
@@ -188,13 +196,14 @@ static void purge_raw(struct purge *purge, int64_t offset)
 int64_t purge_session(struct session *session, struct snapshot *snapshot, const struct cut *cut,
                       const struct survivors *survivors)
 {
-	struct purge purge = { snapshot, &snapshot->derived, .channel.session = session };
+	struct purge purge = { snapshot, &snapshot->derived, .channel.session = session,
+		               .survivors = survivors };
 	for (size_t i = 0; i < snapshot->n_lanes; i++)
 		purge_lane(&purge, snapshot->lanes[i].lane);
 	purge_lane(&purge, lane_id(FACT_PROCESS_START, 0, 0));
 	purge_lane(&purge, lane_id(FACT_PROCESS_END, 0, 0));
 	for (enum view_id view = 0; view < VIEW_COUNT; view++)
-		purge_view(&purge, view, survivors);
+		purge_view(&purge, view);
 	purge_definitions(&purge);
 	purge_raw(&purge, cut->source_offset);
 	/* These go last: while they are there, retention comes back for the rest. */

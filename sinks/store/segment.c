@@ -1,7 +1,8 @@
 #include "sinks/store/segment.h"
 
-#include <errno.h>
 #include <stdlib.h>
+
+#include "sinks/store/spill.h"
 
 int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view)
 {
@@ -102,74 +103,37 @@ void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segmen
 	map_done(&stats.removed);
 }
 
-struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger,
-                          const void *entry)
-{
-	struct key key = key_with(view_key(session, RECORD_SPILLED, fold->view), ledger, 1);
-	for (size_t i = 0; i < fold->ledgers[ledger].entries.shape->n_keys; i++)
-		key = key_with(key, (uint64_t)((const union cell *)entry)[i].integer, 8);
-	return key;
-}
-
 static bool recall(struct fold_source *source, size_t index, void *row, struct pool *pool)
 {
 	struct stored_fold *stored = CONTAINER_OF(source, struct stored_fold, source);
-	const struct ledger *ledger = &stored->fold.ledgers[index];
-	struct txn *txn = &stored->snapshot->derived;
-	struct key prefix = spilled_prefix(stored->snapshot->session, &stored->fold, index, row);
-	struct record version;
-	return txn_seek_back(txn, key_with(prefix, (uint64_t)ledger->spilled_in + 1, 4),
-	                     prefix.size, &version) &&
-	       bytes_size(version.value) > 0 &&
-	       (row_unpack(ledger->entries.shape, version.value, row, pool) ||
-	        txn_damaged(txn, "a ledger"));
+	struct spills spills = spills_of(stored->snapshot, &stored->fold, index);
+	return spill_recall(&spills, stored->fold.ledgers[index].entries.shape, row, pool);
 }
 
-bool is_same_spilled_entry(const struct key *a, const struct key *b)
+struct ledger_visit {
+	const struct ledger *ledger;
+	void (*visit)(void *context, const void *entry);
+	void *context;
+};
+
+static void visit_unless_changed(void *context, const void *entry)
 {
-	return a->size == b->size && memcmp(a->data, b->data, a->size - 4) == 0;
+	const struct ledger_visit *self = context;
+	if (!map_find(&self->ledger->entries, entry) && !map_find(&self->ledger->removed, entry))
+		self->visit(self->context, entry);
 }
 
-void visit_ledger(struct stored_fold *stored, size_t index,
+void visit_ledger(struct stored_fold *stored, size_t index, int64_t first_segment,
                   void (*visit)(void *context, const void *entry), void *context,
                   const atomic_bool *cancelled)
 {
-	struct fold *fold = &stored->fold;
-	const struct ledger *ledger = &fold->ledgers[index];
+	const struct ledger *ledger = &stored->fold.ledgers[index];
 	const void *entry;
 	MAP_FOREACH(entry, &ledger->entries)
 		visit(context, entry);
-
-	struct snapshot *snapshot = stored->snapshot;
-	struct key prefix =
-		key_with(view_key(snapshot->session, RECORD_SPILLED, fold->view), index, 1);
-	struct pool pool = { 0 };
-	struct record record = { 0 };
-	/* An entry's versions come oldest first. */
-	for (bool has_more =
-	             ledger->spilled_in >= 0 && txn_next(&snapshot->derived, prefix, &record);
-	     has_more;) {
-		struct key first = record.key;
-		struct bytes version = bytes_of("", 0);
-		do {
-			if (key_field(&record.key, 0, 4) <= ledger->spilled_in)
-				version = record.value;
-			has_more = txn_next(&snapshot->derived, prefix, &record);
-		} while (has_more && is_same_spilled_entry(&first, &record.key));
-		union cell row[SHAPE_MAX_COLUMNS];
-		if (bytes_size(version) == 0)
-			continue;
-		if (!row_unpack(ledger->entries.shape, version, row, &pool))
-			txn_damaged(&snapshot->derived, "a ledger");
-		else if (!map_find(&ledger->entries, &row->integer) &&
-		         !map_find(&ledger->removed, &row->integer))
-			visit(context, row);
-		if (pool_size(&pool) > MIB)
-			pool_done(&pool);
-		if (*cancelled)
-			error_set(snapshot->error, -ECANCELED, "cancelled");
-	}
-	pool_done(&pool);
+	struct spills spills = spills_of(stored->snapshot, &stored->fold, index);
+	spill_visit(&spills, ledger->entries.shape, first_segment, visit_unless_changed,
+	            &(struct ledger_visit){ ledger, visit, context }, cancelled);
 }
 
 void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum view_id view,

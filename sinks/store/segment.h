@@ -48,15 +48,12 @@ void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_le
 /* Adds to a map of struct stat_count what the view had counted by the end of a segment. */
 void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment,
                     struct map *counts);
-/* Without the segment that ends it. */
-struct key spilled_prefix(uint32_t session, const struct fold *fold, size_t ledger,
-                          const void *entry);
 
-/* Visits each entry of a ledger, those that have spilled too, in no order. */
-void visit_ledger(struct stored_fold *stored, size_t ledger,
+/* Visits each entry of a ledger, those that have spilled too, in no order. It may leave out those
+ * that have not changed since before that segment. */
+void visit_ledger(struct stored_fold *stored, size_t ledger, int64_t first_segment,
                   void (*visit)(void *context, const void *entry), void *context,
                   const atomic_bool *cancelled);
-bool is_same_spilled_entry(const struct key *a, const struct key *b);
 
 /* Applies up to `limit` facts and ends the segment. Fills in where its facts lie, and how many. */
 void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "sinks/store/spill.h"
 #include "sinks/store/writer.h"
 
 /* A ledger that spills is carried in checkpoints up to this size. */
@@ -85,18 +86,11 @@ static void write_process_facts(struct writing *writing, enum fact_kind kind,
 	}
 }
 
-static void spill_map(struct writing *writing, size_t ledger, struct map *map, bool with_values)
+static void put_spilled(void *context, struct key key, struct bytes value)
 {
-	void **entries = map_sorted(map);
-	for (size_t i = 0; i < map->count; i++) {
-		if (with_values)
-			row_pack(map->shape, entries[i], &writing->packed);
-		put_journalled(writing, key_with(spilled_prefix(writing->session, writing->fold,
-		                                                ledger, entries[i]),
-		                                 (uint64_t)writing->index, 4));
-	}
-	free(entries);
-	map_done(map);
+	struct writing *writing = context;
+	buffer_append(&writing->packed, value.at, bytes_size(value));
+	put_journalled(writing, key);
 }
 
 static bool is_too_large(const struct ledger *ledger)
@@ -113,15 +107,17 @@ bool needs_to_spill(const struct fold *fold)
 	return false;
 }
 
-static void spill_large_ledgers(struct writing *writing)
+static void spill_large_ledgers(struct writing *writing, struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < writing->fold->n_ledgers; i++) {
 		struct ledger *ledger = &writing->fold->ledgers[i];
 		if (!is_too_large(ledger))
 			continue;
-		/* A key that was removed and added again is in both, and the entry must win. */
-		spill_map(writing, i, &ledger->removed, false);
-		spill_map(writing, i, &ledger->entries, true);
+		struct spills earlier = spills_of(snapshot, writing->fold, i);
+		spill_write(&earlier, ledger, writing->index,
+		            (struct spill_editor){ put_spilled, writing });
+		map_done(&ledger->entries);
+		map_done(&ledger->removed);
 		ledger->spilled_in = writing->index;
 	}
 }
@@ -158,7 +154,7 @@ bool write_segment(struct stored_fold *stored, int64_t index, struct segment *se
 	write_tallies(&writing);
 	/* Nothing starts from the end of a segment that is not full; only its stats are wanted. */
 	if (segment->is_full)
-		spill_large_ledgers(&writing);
+		spill_large_ledgers(&writing, stored->snapshot);
 	pack_checkpoint(writing.packer, fold, segment->is_full ? fold->n_ledgers : LEDGER_STATS + 1,
 	                &writing.packed);
 	put_for_segment(&writing, RECORD_CHECKPOINT);

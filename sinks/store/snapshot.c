@@ -49,9 +49,16 @@ int snapshot_open(struct snapshot *snapshot, struct MDB_env *environment, uint32
 	return error->code;
 }
 
-int snapshot_refresh_derived(struct snapshot *snapshot)
+static void end_derived(struct snapshot *snapshot)
 {
 	txn_abort(&snapshot->derived);
+	arena_done(&snapshot->spill_filters);
+	map_done(&snapshot->newest_spill_filters);
+}
+
+int snapshot_refresh_derived(struct snapshot *snapshot)
+{
+	end_derived(snapshot);
 	txn_begin(&snapshot->derived, snapshot->environment, false, snapshot->error);
 	snapshot->horizon = load_horizon(&snapshot->derived, snapshot->session);
 	return snapshot->error->code;
@@ -60,7 +67,7 @@ int snapshot_refresh_derived(struct snapshot *snapshot)
 void snapshot_pause(struct snapshot *snapshot)
 {
 	txn_abort(&snapshot->facts);
-	txn_abort(&snapshot->derived);
+	end_derived(snapshot);
 }
 
 int snapshot_resume(struct snapshot *snapshot)
@@ -78,6 +85,8 @@ void snapshot_close(struct snapshot *snapshot)
 		pool_done(&snapshot->sheets[i].pool);
 	}
 	packer_done(&snapshot->packer);
+	buffer_done(&snapshot->spill_key);
+	map_done(&snapshot->checked_spill_filters);
 	memset(snapshot, 0, sizeof(*snapshot));
 }
 

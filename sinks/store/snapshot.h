@@ -32,6 +32,10 @@ struct snapshot {
 	size_t n_lanes;
 	struct chunk sheets[SHEET_COUNT];
 	struct packer packer;
+	/* For spill_filter.c, whose filters point into `derived`, and spill.c. */
+	struct arena spill_filters;
+	struct map newest_spill_filters, checked_spill_filters;
+	struct buffer spill_key;
 };
 
 /* Zero the snapshot first. Close it whether or not this fails. */

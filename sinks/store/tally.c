@@ -104,7 +104,18 @@ void moment_close(struct moment *moment)
 void moment_visit(struct moment *moment, size_t ledger,
                   void (*visit)(void *context, const void *entry), void *context)
 {
-	visit_ledger(&moment->stored, ledger, visit, context, reader_cancelled(moment->reader));
+	moment_visit_since(moment, ledger, 0, visit, context);
+}
+
+void moment_visit_since(struct moment *moment, size_t ledger, int64_t ts,
+                        void (*visit)(void *context, const void *entry), void *context)
+{
+	struct reader *reader = moment->reader;
+	int64_t first =
+		ts > reader_horizon(reader)
+			? reader_segments(reader, moment->stored.fold.view, ts, INT64_MAX).first
+			: 0;
+	visit_ledger(&moment->stored, ledger, first, visit, context, reader_cancelled(reader));
 }
 
 static void note_patches(struct moment *moment, enum table_id table, const struct buffer *patches)

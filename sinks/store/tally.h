@@ -42,6 +42,9 @@ void moment_close(struct moment *moment);
 /* Visits each entry of a ledger, those that have spilled too, in no order. */
 void moment_visit(struct moment *moment, size_t ledger,
                   void (*visit)(void *context, const void *entry), void *context);
+/* Likewise, but it may leave out those that have not changed since before `ts`. */
+void moment_visit_since(struct moment *moment, size_t ledger, int64_t ts,
+                        void (*visit)(void *context, const void *entry), void *context);
 
 /* What later facts made of a number in a row that exists by then, or `otherwise` if they left it
  * alone. The fold moves on to find that out, so copy what is needed from its ledgers first. */

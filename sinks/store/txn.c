@@ -154,13 +154,30 @@ bool txn_seek(struct txn *txn, struct key from, size_t prefix_size, struct recor
 	       take_record(txn, key, value, record);
 }
 
-bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct record *record)
+static bool step_back(struct txn *txn, struct key from, size_t prefix_size, struct record *record,
+                      MDB_val *value)
 {
 	MDB_val key = val_of(&from);
+	bool has_later = move(txn, &key, value, MDB_SET_RANGE);
+	return move(txn, &key, value, has_later ? MDB_PREV : MDB_LAST) &&
+	       has_prefix(key, &from, prefix_size) && take_key(txn, key, record);
+}
+
+bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct record *record)
+{
 	MDB_val value;
-	bool has_later = move(txn, &key, &value, MDB_SET_RANGE);
-	return move(txn, &key, &value, has_later ? MDB_PREV : MDB_LAST) &&
-	       has_prefix(key, &from, prefix_size) && take_record(txn, key, value, record);
+	return step_back(txn, from, prefix_size, record, &value) &&
+	       verify(txn, value, &record->value);
+}
+
+bool txn_seek_back_unchecked(struct txn *txn, struct key from, size_t prefix_size,
+                             struct record *record)
+{
+	MDB_val value;
+	if (!step_back(txn, from, prefix_size, record, &value))
+		return false;
+	record->value = without_checksum(value);
+	return true;
 }
 
 bool txn_last(struct txn *txn, struct key prefix, struct record *record)

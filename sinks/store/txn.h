@@ -40,6 +40,9 @@ bool txn_get_copy(struct txn *txn, struct key key, void *value, size_t size);
 bool txn_seek(struct txn *txn, struct key from, size_t prefix_size, struct record *record);
 /* The last before it. */
 bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct record *record);
+/* Likewise, without reading the value to check it. */
+bool txn_seek_back_unchecked(struct txn *txn, struct key from, size_t prefix_size,
+                             struct record *record);
 /* The last with the prefix. */
 bool txn_last(struct txn *txn, struct key prefix, struct record *record);
 /* Steps through the records with the prefix. Start with a zeroed record. */
