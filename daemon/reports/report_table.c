@@ -46,13 +46,7 @@ static int compare_cells(const struct column *column, union cell a, union cell b
 {
 	if (cell_is_null(column, a) || cell_is_null(column, b))
 		return cell_is_null(column, a) - cell_is_null(column, b);
-	if (column->type == TYPE_INT)
-		return direction * ((a.integer > b.integer) - (a.integer < b.integer));
-	if (column->type == TYPE_REAL)
-		return direction * ((a.real > b.real) - (a.real < b.real));
-	int order = memcmp(a.text->data, b.text->data, MIN(a.text->size, b.text->size));
-	return direction *
-	       (order ? order : (a.text->size > b.text->size) - (a.text->size < b.text->size));
+	return direction * cell_compare(column, a, b);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)

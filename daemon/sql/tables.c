@@ -5,13 +5,20 @@
 #include <stdlib.h>
 
 #include "daemon/sql/engine.h"
+#include "daemon/sql/grouping.h"
 #include "daemon/sql/values.h"
 #include "sinks/store/scan.h"
 
-/* A plan is a letter for each argument, and its number is the filter's column and the direction. */
+/* What each of a plan's arguments is used for. */
 enum { BY_ID = 'i', AT_TIME = '=', FROM_TIME = '>', TO_TIME = '<', BY_FILTER = 'f' };
-#define BACKWARD 0x100
 #define MAX_ARGUMENTS 8
+
+struct plan {
+	char uses[MAX_ARGUMENTS + 1];
+	size_t filter_column;
+	bool backward;
+	struct grouping_plan grouping;
+};
 
 struct definition_of_table {
 	struct engine *engine;
@@ -32,6 +39,7 @@ struct sql_table {
 struct sql_cursor {
 	sqlite3_vtab_cursor base;
 	struct scan scan;
+	struct grouping *grouping; /* or NULL */
 	const union cell *row;
 };
 
@@ -137,32 +145,67 @@ static void estimate(const struct sql_table *table, const char *plan, sqlite3_in
 	info->estimatedCost = rows + overhead;
 }
 
+static bool has_few_values(const struct sql_table *table, size_t cell)
+{
+	return tables[table->table].shape->columns[cell].flags & FEW_VALUES;
+}
+
+/* The cells that the statement reads. 0 if one is a text that a grouping could not keep. */
+static uint32_t cells_to_group(const struct sql_table *table, sqlite3_uint64 columns_used)
+{
+	uint32_t cells = 1;
+	for (size_t i = 0; i < SHAPE_MAX_COLUMNS; i++) {
+		const struct sql_column *column = &table->columns[i];
+		if (!(columns_used >> i & 1))
+			continue;
+		if (column->reading == READS_TEXT && !has_few_values(table, column->cell))
+			return 0;
+		cells |= (column->reading == READS_END ? 3U : 1U) << column->cell;
+	}
+	return cells;
+}
+
+/* Rows come in time order, or can be grouped and then be in time order within each group. */
+static bool plan_order(const struct sql_table *table, const sqlite3_index_info *info, struct plan *plan)
+{
+	const struct sqlite3_index_orderby *term = info->aOrderBy;
+	const struct sqlite3_index_orderby *end = term + info->nOrderBy;
+	struct grouping_plan grouping = { .cells = cells_to_group(table, info->colUsed) };
+	bool may_group = grouping.cells && !strpbrk(plan->uses, (char[]){ BY_ID, AT_TIME, '\0' }) && sqlite3_vtab_distinct((sqlite3_index_info *)info) < 2;
+	for (; may_group && term < end && grouping.n_keys < MAX_GROUPING_KEYS && term->iColumn >= 0 && !term->desc && has_few_values(table, table->columns[term->iColumn].cell); term++)
+		grouping.keys[grouping.n_keys++] = table->columns[term->iColumn].cell;
+	uint32_t makers = tables[table->table].views;
+	if (term < end && (term + 1 < end || !is_time(table, term->iColumn) || makers & (makers - 1)))
+		return false;
+	plan->backward = term < end && term->desc;
+	plan->grouping = grouping;
+	return true;
+}
+
 static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 {
 	const struct sql_table *table = (struct sql_table *)base;
-	char plan[MAX_ARGUMENTS + 1] = "";
+	struct plan plan = { .filter_column = NO_FILTER };
 	int n_arguments = 0;
 	for (int i = 0; i < info->nConstraint && n_arguments < MAX_ARGUMENTS; i++) {
 		char use = use_of(table, &info->aConstraint[i]);
 		/* SQLite would scan once for each value of an IN. */
-		if (!use ||
-		    (use == BY_FILTER && (strchr(plan, BY_FILTER) || sqlite3_vtab_in(info, i, -1))))
+		if (!use || (use == BY_FILTER && (plan.filter_column != NO_FILTER || sqlite3_vtab_in(info, i, -1))))
 			continue;
 		if (use == BY_FILTER)
-			info->idxNum = (int)table->columns[info->aConstraint[i].iColumn].cell;
-		plan[n_arguments++] = use;
+			plan.filter_column = table->columns[info->aConstraint[i].iColumn].cell;
+		plan.uses[n_arguments++] = use;
 		info->aConstraintUsage[i].argvIndex = n_arguments;
 	}
-	uint32_t makers = tables[table->table].views;
-	if (info->nOrderBy == 1 && is_time(table, info->aOrderBy[0].iColumn) &&
-	    !(makers & (makers - 1))) {
-		info->orderByConsumed = true;
-		info->idxNum |= info->aOrderBy[0].desc ? BACKWARD : 0;
-	}
-	estimate(table, plan, info);
-	info->idxStr = sqlite3_mprintf("%s", plan);
+	info->orderByConsumed = info->nOrderBy > 0 && plan_order(table, info, &plan);
+	estimate(table, plan.uses, info);
+	/* SQLite takes it for a string, which its first member is, and passes on the pointer. */
+	info->idxStr = sqlite3_malloc(sizeof(plan));
 	info->needToFreeIdxStr = true;
-	return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+	if (!info->idxStr)
+		return SQLITE_NOMEM;
+	memcpy(info->idxStr, &plan, sizeof(plan));
+	return SQLITE_OK;
 }
 
 static int table_open(sqlite3_vtab *table, sqlite3_vtab_cursor **made)
@@ -177,6 +220,7 @@ static int table_close(sqlite3_vtab_cursor *base)
 {
 	struct sql_cursor *cursor = (struct sql_cursor *)base;
 	scan_stop(&cursor->scan);
+	grouping_free(cursor->grouping);
 	free(cursor);
 	return SQLITE_OK;
 }
@@ -184,7 +228,7 @@ static int table_close(sqlite3_vtab_cursor *base)
 static int table_next(sqlite3_vtab_cursor *base)
 {
 	struct sql_cursor *cursor = (struct sql_cursor *)base;
-	cursor->row = scan_next(&cursor->scan);
+	cursor->row = cursor->grouping ? grouping_next(cursor->grouping) : scan_next(&cursor->scan);
 	return cursor->row || ((struct sql_table *)base->pVtab)->engine->error.code == 0
 	               ? SQLITE_OK
 	               : SQLITE_ERROR;
@@ -208,28 +252,33 @@ static bool narrow(struct scan_request *request, int64_t *id, char use, sqlite3_
 	return true;
 }
 
-static int table_filter(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,
+static int table_filter(sqlite3_vtab_cursor *base, int number, const char *planned, int argc,
                         sqlite3_value **argv)
 {
 	struct sql_cursor *cursor = (struct sql_cursor *)base;
 	const struct sql_table *table = (struct sql_table *)base->pVtab;
 	struct engine *engine = table->engine;
+	const struct plan *plan = (const void *)planned;
 	struct scan_request request = SCAN_ALL(table->table);
+	(void)number;
 	int64_t id = 0;
 	bool by_id = false;
 	cursor->row = NULL;
+	grouping_free(cursor->grouping);
+	cursor->grouping = NULL;
 	for (int i = 0; i < argc; i++) {
-		if (!narrow(&request, &id, plan[i], argv[i]))
+		if (!narrow(&request, &id, plan->uses[i], argv[i]))
 			return SQLITE_OK;
-		by_id |= plan[i] == BY_ID;
-		if (plan[i] == BY_FILTER)
-			request.filter_column = (size_t)(number & ~BACKWARD);
+		by_id |= plan->uses[i] == BY_ID;
 	}
-	request.backward = number & BACKWARD;
+	request.filter_column = plan->filter_column;
+	request.backward = plan->backward;
 	if (by_id)
 		scan_start_at_id(&cursor->scan, engine->reader, table->table, id);
 	else
 		scan_start(&cursor->scan, engine->reader, request);
+	if (plan->grouping.n_keys > 0)
+		cursor->grouping = grouping_new(&cursor->scan, &plan->grouping, sqlite3_temp_directory, &engine->error);
 	int rc = table_next(base);
 	if (tables[table->table].class != TIMED || table->table == TABLE_LOSS)
 		return rc;
@@ -268,7 +317,7 @@ static int table_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
 	const struct sql_cursor *cursor = (struct sql_cursor *)base;
 	const struct page *page = cursor->scan.page;
-	bool has_ids = tables[page->table].class != SUMMARY;
+	bool has_ids = tables[((struct sql_table *)base->pVtab)->table].class != SUMMARY;
 	*rowid = has_ids ? cursor->row->integer
 	                 : (cursor->row - page->rows) / (ptrdiff_t)page->width;
 	return SQLITE_OK;

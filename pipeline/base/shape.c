@@ -59,3 +59,13 @@ bool row_unpack(const struct shape *shape, struct bytes packed, void *row, struc
 	}
 	return true;
 }
+
+int cell_compare(const struct column *column, union cell a, union cell b)
+{
+	if (column->type == TYPE_INT)
+		return (a.integer > b.integer) - (a.integer < b.integer);
+	if (column->type == TYPE_REAL)
+		return (a.real > b.real) - (a.real < b.real);
+	int order = memcmp(a.text->data, b.text->data, MIN(a.text->size, b.text->size));
+	return order ? order : (a.text->size > b.text->size) - (a.text->size < b.text->size);
+}

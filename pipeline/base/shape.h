@@ -39,6 +39,7 @@ enum column_flags {
 	DURATION = 2, /* nanoseconds, which people want in units */
 	ROW_END = 4,  /* reads as ts + dur */
 	UNSIGNED = 8, /* as an arg, its type is uint */
+	FEW_VALUES = 16, /* no more than there are threads or tracks, so SQL can group it in memory */
 };
 
 struct column {
@@ -91,6 +92,9 @@ static inline bool cell_is_null(const struct column *column, union cell cell)
 {
 	return column_is_text(column) ? !cell.text : cell.integer == NULL_INT;
 }
+
+/* Of two that are not NULL: less than 0 if `a` comes first. */
+int cell_compare(const struct column *column, union cell a, union cell b);
 
 static inline size_t shape_row_size(const struct shape *shape)
 {

@@ -75,10 +75,10 @@ static inline int64_t untimed_arg_set_id(enum table_id table, int64_t id)
 	X(INT, id) \
 	X(INT, ts) \
 	X(INT, dur, .flags = DURATION) \
-	X(INT, cpu) \
-	X(INT, utid) \
-	X(TEXT, end_state) \
-	X(INT, priority) \
+	X(INT, cpu, .flags = FEW_VALUES) \
+	X(INT, utid, .flags = FEW_VALUES) \
+	X(TEXT, end_state, .flags = FEW_VALUES) \
+	X(INT, priority, .flags = FEW_VALUES) \
 	X(INT, ucpu, .same_as = "cpu") \
 	X(INT, ts_end, .flags = ROW_END)
 SHAPE_DECLARE(sched_row, SCHED_ROW_COLUMNS);
@@ -87,14 +87,14 @@ SHAPE_DECLARE(sched_row, SCHED_ROW_COLUMNS);
 	X(INT, id) \
 	X(INT, ts) \
 	X(INT, dur, .flags = DURATION) \
-	X(INT, cpu) \
-	X(INT, utid) \
-	X(TEXT, state) \
-	X(INT, io_wait) \
+	X(INT, cpu, .flags = FEW_VALUES) \
+	X(INT, utid, .flags = FEW_VALUES) \
+	X(TEXT, state, .flags = FEW_VALUES) \
+	X(INT, io_wait, .flags = FEW_VALUES) \
 	X(TEXT, blocked_function) \
-	X(INT, waker_utid) \
+	X(INT, waker_utid, .flags = FEW_VALUES) \
 	X(INT, waker_id) \
-	X(INT, irq_context) \
+	X(INT, irq_context, .flags = FEW_VALUES) \
 	X(INT, ucpu, .same_as = "cpu")
 SHAPE_DECLARE(thread_state_row, THREAD_STATE_ROW_COLUMNS);
 
@@ -102,19 +102,19 @@ SHAPE_DECLARE(thread_state_row, THREAD_STATE_ROW_COLUMNS);
 	X(INT, id) \
 	X(INT, ts) \
 	X(INT, thread_state_id) \
-	X(INT, irq_context) \
-	X(INT, utid) \
-	X(INT, waker_utid)
+	X(INT, irq_context, .flags = FEW_VALUES) \
+	X(INT, utid, .flags = FEW_VALUES) \
+	X(INT, waker_utid, .flags = FEW_VALUES)
 SHAPE_DECLARE(spurious_wakeup_row, SPURIOUS_WAKEUP_ROW_COLUMNS);
 
 #define SLICE_ROW_COLUMNS(X) \
 	X(INT, id) \
 	X(INT, ts) \
 	X(INT, dur, .flags = DURATION) \
-	X(INT, track_id) \
+	X(INT, track_id, .flags = FEW_VALUES) \
 	X(TEXT, category) \
 	X(TEXT, name) \
-	X(INT, depth) \
+	X(INT, depth, .flags = FEW_VALUES) \
 	X(INT, parent_id) \
 	X(INT, arg_set_id)
 SHAPE_DECLARE(slice_row, SLICE_ROW_COLUMNS);
@@ -130,7 +130,7 @@ SHAPE_DECLARE(slice_row, SLICE_ROW_COLUMNS);
 	X(INT, frame_id) \
 	X(INT, submission_id, .arg = "submission_id") \
 	X(INT, hw_queue_id, .arg = "hw_queue_id", .flags = UNSIGNED) \
-	X(INT, upid, .arg = "upid") \
+	X(INT, upid, .arg = "upid", .flags = FEW_VALUES) \
 	X(TEXT, render_subpasses, .arg = "render_subpasses") \
 	X(INT, render_stage_category) \
 	X(INT, vk_queue, .flags = HIDDEN) \
@@ -152,7 +152,7 @@ SHAPE_DECLARE(frame_slice_row, FRAME_SLICE_ROW_COLUMNS);
 #define EXPECTED_FRAME_ROW_COLUMNS(X) SLICE_ROW_COLUMNS(X) \
 	X(INT, display_frame_token, .arg = "Display frame token") \
 	X(INT, surface_frame_token, .arg = "Surface frame token") \
-	X(INT, upid) \
+	X(INT, upid, .flags = FEW_VALUES) \
 	X(TEXT, layer_name, .arg = "Layer name")
 SHAPE_DECLARE(expected_frame_row, EXPECTED_FRAME_ROW_COLUMNS);
 
@@ -171,10 +171,10 @@ SHAPE_DECLARE(actual_frame_row, ACTUAL_FRAME_ROW_COLUMNS);
 #define VULKAN_MEMORY_ROW_COLUMNS(X) \
 	X(INT, id) \
 	X(INT, arg_set_id) \
-	X(TEXT, source) \
-	X(TEXT, operation) \
+	X(TEXT, source, .flags = FEW_VALUES) \
+	X(TEXT, operation, .flags = FEW_VALUES) \
 	X(INT, timestamp) \
-	X(INT, upid) \
+	X(INT, upid, .flags = FEW_VALUES) \
 	X(INT, device) \
 	X(INT, device_memory) \
 	X(INT, memory_type) \
@@ -183,14 +183,14 @@ SHAPE_DECLARE(actual_frame_row, ACTUAL_FRAME_ROW_COLUMNS);
 	X(INT, object_handle) \
 	X(INT, memory_address) \
 	X(INT, memory_size) \
-	X(TEXT, scope) \
+	X(TEXT, scope, .flags = FEW_VALUES) \
 	X(ARGS, args)
 SHAPE_DECLARE(vulkan_memory_row, VULKAN_MEMORY_ROW_COLUMNS);
 
 #define COUNTER_ROW_COLUMNS(X) \
 	X(INT, id) \
 	X(INT, ts) \
-	X(INT, track_id) \
+	X(INT, track_id, .flags = FEW_VALUES) \
 	X(REAL, value) \
 	X(INT, arg_set_id)
 SHAPE_DECLARE(counter_row, COUNTER_ROW_COLUMNS);
@@ -198,7 +198,7 @@ SHAPE_DECLARE(counter_row, COUNTER_ROW_COLUMNS);
 #define COUNTER_SAMPLE_ROW_COLUMNS(X) \
 	X(INT, id) \
 	X(INT, ts) \
-	X(INT, track_id) \
+	X(INT, track_id, .flags = FEW_VALUES) \
 	X(REAL, value) \
 	X(INT, looks_backward)
 SHAPE_DECLARE(counter_sample_row, COUNTER_SAMPLE_ROW_COLUMNS);

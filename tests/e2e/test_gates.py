@@ -142,7 +142,7 @@ def test_metrics_are_the_reports_numbers(daemon):
         (["leaks"], "leaks.{kind}", "process", ["growth_bytes"]),
         (["frames"], "frames.{source}", "layer", ["fps", "p99_ns"]),
     ):
-        named = [row for row in daemon.records(*command, "--session", name) if "game" in str(row[subject])]
+        named = [row for row in daemon.records(*command, "--session", name) if "racer" in str(row[subject])]
         assert named
         for row in named:
             key = re.sub(r"^TX - |#\d+$", "", row[subject])
@@ -311,7 +311,7 @@ def test_a_tenth_more_frame_time_is_called_and_no_change_is_not(daemon):
 def test_the_ci_recipe_in_the_docs(own_daemon, tmp_path, budget, status):
     page = (Path(__file__).parents[2] / "docs/gates.md").read_text()
     recipe = re.search(r"## In CI\n.*?```sh\n(.*?)```", page, re.DOTALL)[1]
-    (tmp_path / "budgets.txt").write_text(f"frames.*.p99_ns[*game*] <= {budget}\n")
+    (tmp_path / "budgets.txt").write_text(f"frames.*.p99_ns[*racer*] <= {budget}\n")
     (tmp_path / "run-test.sh").write_text("#!/bin/sh\nsleep 1.5\n")
     (tmp_path / "run-test.sh").chmod(0o755)
     with simulated("--traced", "tcp:0") as target:
