@@ -70,7 +70,7 @@ static void answer_shipper(struct call *call)
 	answer_int(answer, status.lag_ns);
 	answer_int(answer, status.totals.rows);
 	answer_int(answer, status.totals.bytes);
-	answer_int(answer, status.totals.expired);
+	answer_int(answer, status.n_expired);
 	answer_int(answer, status.n_removed);
 	answer_string(answer, status.failure.code ? status.failure.message : NULL);
 }
@@ -91,10 +91,10 @@ static void answer_sent(struct call *call, const struct shipment *shipment,
 	answer_int(answer, totals->rows);
 	answer_int(answer, totals->bytes);
 	answer_int(answer, elapsed);
-	if (totals->expired)
+	if (shipment->tracker.n_expired)
 		answer_note(answer,
 		            "%" PRId64 " earlier rows were not sent, as retention has removed them",
-		            totals->expired);
+		            shipment->tracker.n_expired);
 	if (!shipment->tracker.is_finished)
 		answer_note(answer, "the session is live, so this is what it holds so far; push it "
 		                    "again when it has ended");
@@ -123,7 +123,7 @@ static void push(struct call *call, struct session *session, struct clickhouse *
 	sources_sync(&call->service->sources, session);
 	struct shipment *shipment = shipment_new(&route, session, &call->error);
 	route_open(&route, &call->error);
-	while (call->error.code == 0 && !shipment_run_round(shipment, &totals, &call->error))
+	while (call->error.code == 0 && !shipment_advance(shipment, &totals, &call->error))
 		;
 	if (call->error.code == 0) {
 		log_info("Session pushed to ClickHouse: name=%.*s server=%s rows=%" PRId64,

@@ -267,7 +267,7 @@ static void put_shipper(struct buffer *text, struct shipper *shipper)
 	put(text, "gtrace_clickhouse_failures_total", "Attempts that failed.",
 	    (double)status.n_failures);
 	put(text, "gtrace_clickhouse_expired_rows_total",
-	    "Rows that retention took before they were sent.", (double)status.totals.expired);
+	    "Rows that retention took before they were sent.", (double)status.n_expired);
 	put(text, "gtrace_clickhouse_removed_sessions_total",
 	    "Sessions removed before they were all sent.", (double)status.n_removed);
 }

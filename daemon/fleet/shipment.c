@@ -12,15 +12,25 @@
 /* Before compression. Much smaller inserts cost the server merges, and larger ones memory. */
 #define BATCH_SIZE (24 * MIB)
 
+/* Before other sessions get a turn. */
+#define MAX_ROUNDS 16
+
+/* Read on one thread, and then perhaps delivered on another, which leaves the tracker alone. */
 struct round {
 	struct shipment *shipment;
 	struct shipment_totals *totals;
-	struct error *error;
+	struct error error;
+	int64_t began_at;
 	int64_t version;
+	struct buffer memo; /* the tracker, from before it counted these rows as sent */
 	struct rowbinary bodies[FLEET_TABLE_COUNT];
+	struct withdrawal {
+		size_t table;
+		int64_t part, first_row;
+	} *withdrawals;
+	size_t n_withdrawals;
 	struct fleet_session description;
-	struct map shrunk_runs;
-	struct buffer memo;
+	struct pool pool;
 	bool is_caught_up;
 };
 
@@ -86,7 +96,7 @@ void shipment_free(struct shipment *shipment)
 }
 
 /* If the server has heard of the session, it may hold more rows than there now are. */
-static void begin(struct shipment *shipment, struct error *error)
+static int begin(struct shipment *shipment, struct error *error)
 {
 	struct clickhouse *server = shipment->route->server;
 	char *question = fleet_sql_count_session(clickhouse_database(server), &shipment->identity);
@@ -94,6 +104,8 @@ static void begin(struct shipment *shipment, struct error *error)
 	free(question);
 	for (size_t i = 0; i < shipment->tracker.n_cursors; i++)
 		shipment->tracker.cursors[i].n_on_server = shipment->was_on_server ? INT64_MAX : 0;
+	shipment->has_begun = true;
+	return error->code;
 }
 
 static struct rowbinary *body_of(struct round *round, size_t table)
@@ -104,31 +116,48 @@ static struct rowbinary *body_of(struct round *round, size_t table)
 	return body;
 }
 
+static void withdraw_from(struct round *round, size_t table, int64_t part, int64_t row)
+{
+	*ARRAY_PUSH(round->withdrawals, round->n_withdrawals) =
+		(struct withdrawal){ table, part, row };
+}
+
+static bool fill_metrics(struct round *round, struct reader *reader)
+{
+	struct shipment *shipment = round->shipment;
+	struct map shrunk = MAP_OF(sent_run);
+	bool is_done = runs_fill(&(struct runs_request){ .reader = reader,
+	                                                 .error = &round->error,
+	                                                 .identity = &shipment->identity,
+	                                                 .ended_as = shipment->tracker.ended_as,
+	                                                 .sent = &shipment->tracker.runs,
+	                                                 .server_may_have_more = shipment->was_on_server,
+	                                                 .body = body_of(round, FLEET_METRICS),
+	                                                 .limit = BATCH_SIZE,
+	                                                 .shrunk = &shrunk });
+	const struct sent_run *run;
+	MAP_FOREACH(run, &shrunk)
+		withdraw_from(round, FLEET_METRICS, run->part, run->n_rows);
+	map_done(&shrunk);
+	return is_done;
+}
+
 static void fill_bodies(struct round *round, struct reader *reader)
 {
 	struct tracker *tracker = &round->shipment->tracker;
-	struct rowbinary *metrics = body_of(round, FLEET_METRICS);
-	round->is_caught_up = runs_fill(
-		&(struct runs_request){ .reader = reader,
-	                                .error = round->error,
-	                                .identity = &round->shipment->identity,
-	                                .ended_as = tracker->ended_as,
-	                                .sent = &tracker->runs,
-	                                .server_may_have_more = round->shipment->was_on_server,
-	                                .body = metrics,
-	                                .limit = BATCH_SIZE,
-	                                .shrunk = &round->shrunk_runs });
-	size_t room = BATCH_SIZE - MIN(metrics->raw_size, BATCH_SIZE);
-	int64_t n_expired = 0;
+	round->is_caught_up = fill_metrics(round, reader);
+	size_t room = BATCH_SIZE - MIN(round->bodies[FLEET_METRICS].raw_size, BATCH_SIZE);
 	for (size_t i = 0; i < tracker->n_cursors; i++) {
 		struct cursor *cursor = &tracker->cursors[i];
 		struct rowbinary *body = body_of(round, cursor->table);
 		size_t before = body->raw_size;
-		round->is_caught_up &= cursor_fill(cursor, reader, body, before + room, &n_expired);
+		round->is_caught_up &=
+			cursor_fill(cursor, reader, body, before + room, &tracker->n_expired);
 		room -= MIN(body->raw_size - before, room);
+		if (cursor->n_on_server > cursor->n_rows)
+			withdraw_from(round, cursor->table, cursor->view, cursor->n_rows);
+		cursor->n_on_server = cursor->n_rows;
 	}
-	tracker->n_expired += n_expired;
-	round->totals->expired += n_expired;
 }
 
 static struct fleet_session describe(const struct session_record *record, const struct text *state)
@@ -143,12 +172,15 @@ static struct fleet_session describe(const struct session_record *record, const 
 	return description;
 }
 
-static void read_store(struct round *round, struct pool *pool)
+static struct round *read_round(struct shipment *shipment, struct shipment_totals *totals)
 {
-	struct shipment *shipment = round->shipment;
+	struct round *round = xcalloc(1, sizeof(*round));
+	round->shipment = shipment;
+	round->totals = totals;
+	round->began_at = unix_time_ns();
 	struct session_record record = session_describe(shipment->session);
 	struct reader *reader =
-		reader_new(shipment->session, shipment->route->cancelled, round->error);
+		reader_new(shipment->session, shipment->route->cancelled, &round->error);
 	if (reader_begin(reader) == 0) {
 		round->version = tracker_take_news(&shipment->tracker, reader, &record);
 		if (shipment->route->is_remembered)
@@ -156,7 +188,7 @@ static void read_store(struct round *round, struct pool *pool)
 		fill_bodies(round, reader);
 
 		const char *state = session_state_name((enum session_state)record.state);
-		round->description = describe(&record, pool_add_string(pool, state));
+		round->description = describe(&record, pool_add_string(&round->pool, state));
 		round->description.start_ts = reader_origin(reader);
 		round->description.end_ts = reader_bounds(reader).end_ts;
 		round->description.losses = reader_count_rows(reader, TABLE_LOSS);
@@ -166,6 +198,7 @@ static void read_store(struct round *round, struct pool *pool)
 			round->description.rows_expired = shipment->tracker.n_expired;
 	}
 	reader_free(reader);
+	return round;
 }
 
 static void save(const struct shipment *shipment, const struct buffer *memo, struct error *error)
@@ -206,40 +239,29 @@ static void update_description(struct round *round)
 	                                  row->rows_expired, row->is_sent, round->version);
 	if (hash != shipment->description_sent)
 		send_description(shipment->route, &shipment->identity, row, round->version,
-		                 round->error);
+		                 &round->error);
 	shipment->description_sent = hash;
 }
 
-static void withdraw_from(struct round *round, size_t table, int64_t part, int64_t row)
+static void send_rows(struct round *round)
 {
 	struct clickhouse *server = round->shipment->route->server;
-	char *statement =
-		fleet_sql_withdraw(clickhouse_database(server), &body_of(round, table)->table,
-	                           &round->shipment->identity, fleet_row_key(part, row),
-	                           fleet_row_key(part + 1, 0), round->version);
-	clickhouse_run(server, statement, round->error);
-	free(statement);
-}
-
-static void send_bodies(struct round *round)
-{
-	struct shipment *shipment = round->shipment;
 	for (size_t table = FLEET_TABLE_COUNT; table-- > 0;) {
 		struct rowbinary *body = &round->bodies[table];
-		if (body->n_rows == 0 || insert(shipment->route->server, body, round->error) < 0)
+		if (body->n_rows == 0 || insert(server, body, &round->error) < 0)
 			continue;
 		round->totals->rows += body->n_rows;
 		round->totals->bytes += (int64_t)body->frames.size;
 	}
-	for (size_t i = 0; i < shipment->tracker.n_cursors; i++) {
-		struct cursor *cursor = &shipment->tracker.cursors[i];
-		if (cursor->n_on_server > cursor->n_rows)
-			withdraw_from(round, cursor->table, cursor->view, cursor->n_rows);
-		cursor->n_on_server = cursor->n_rows;
+	for (const struct withdrawal *tail = round->withdrawals;
+	     tail < round->withdrawals + round->n_withdrawals; tail++) {
+		char *statement = fleet_sql_withdraw(
+			clickhouse_database(server), &round->bodies[tail->table].table,
+			&round->shipment->identity, fleet_row_key(tail->part, tail->first_row),
+			fleet_row_key(tail->part + 1, 0), round->version);
+		clickhouse_run(server, statement, &round->error);
+		free(statement);
 	}
-	const struct sent_run *run;
-	MAP_FOREACH(run, &round->shrunk_runs)
-		withdraw_from(round, FLEET_METRICS, run->part, run->n_rows);
 }
 
 static bool has_rows(const struct round *round)
@@ -250,51 +272,68 @@ static bool has_rows(const struct round *round)
 	return false;
 }
 
-bool shipment_run_round(struct shipment *shipment, struct shipment_totals *totals,
-                        struct error *error)
+static void *deliver(void *argument)
 {
-	struct tracker *tracker = &shipment->tracker;
-	struct round *round = xcalloc(1, sizeof(*round));
-	*round = (struct round){ .shipment = shipment,
-		                 .totals = totals,
-		                 .error = error,
-		                 .shrunk_runs = MAP_OF(sent_run) };
-	struct pool pool = { 0 };
-	int64_t began_at = unix_time_ns();
-	if (!shipment->has_begun)
-		begin(shipment, error);
-	if (error->code == 0)
-		read_store(round, &pool);
-
-	if (error->code == 0) {
-		/* First, since what the rows rest on must be known even if we die sending them. */
-		if (has_rows(round) || shipment->is_memo_behind)
-			save(shipment, &round->memo, error);
-		shipment->is_memo_behind = has_rows(round);
-		if (!shipment->has_begun && !shipment->was_on_server)
-			update_description(round);
-		send_bodies(round);
-	}
-	shipment->has_begun = true;
-
-	bool is_caught_up = round->is_caught_up && error->code == 0;
-	if (is_caught_up) {
-		round->description.is_sent = tracker->ended_as != 0;
+	struct round *round = argument;
+	struct shipment *shipment = round->shipment;
+	/* First, since what the rows rest on must be known even if we die sending them. */
+	if (has_rows(round) || shipment->is_memo_behind)
+		save(shipment, &round->memo, &round->error);
+	shipment->is_memo_behind = has_rows(round);
+	if (!shipment->description_sent && !shipment->was_on_server)
 		update_description(round);
-		tracker->caught_up_at = began_at;
-	}
-	if (is_caught_up && tracker->ended_as) {
-		tracker->is_finished = true;
-		round->memo.size = 0;
-		tracker_pack(tracker, &round->memo);
-		save(shipment, &round->memo, error);
-	}
+	send_rows(round);
+	return NULL;
+}
+
+static void note_caught_up(struct round *round)
+{
+	struct tracker *tracker = &round->shipment->tracker;
+	round->description.is_sent = tracker->ended_as != 0;
+	update_description(round);
+	tracker->caught_up_at = round->began_at;
+	tracker->is_finished = tracker->ended_as != 0;
+	if (!tracker->is_finished)
+		return;
+	round->memo.size = 0;
+	tracker_pack(tracker, &round->memo);
+	save(round->shipment, &round->memo, &round->error);
+}
+
+static void end_round(struct round *round, struct error *error)
+{
+	if (round->error.code < 0)
+		error_set(error, round->error.code, "%s", round->error.message);
 	for (size_t table = 0; table < FLEET_TABLE_COUNT; table++)
 		rowbinary_done(&round->bodies[table]);
-	map_done(&round->shrunk_runs);
+	free(round->withdrawals);
 	buffer_done(&round->memo);
-	pool_done(&pool);
+	pool_done(&round->pool);
 	free(round);
+}
+
+bool shipment_advance(struct shipment *shipment, struct shipment_totals *totals,
+                      struct error *error)
+{
+	if (!shipment->has_begun && begin(shipment, error) < 0)
+		return false;
+	struct round *round = read_round(shipment, totals);
+	pthread_t sender;
+	for (size_t count = 1; count < MAX_ROUNDS && !round->is_caught_up &&
+	                       round->error.code == 0 && error->code == 0 &&
+	                       pthread_create(&sender, NULL, deliver, round) == 0;
+	     count++) {
+		struct round *next = read_round(shipment, totals);
+		pthread_join(sender, NULL);
+		end_round(round, error);
+		round = next;
+	}
+	if (error->code == 0 && round->error.code == 0)
+		deliver(round);
+	bool is_caught_up = round->is_caught_up && error->code == 0 && round->error.code == 0;
+	if (is_caught_up)
+		note_caught_up(round);
+	end_round(round, error);
 	return is_caught_up && error->code == 0;
 }
 

@@ -15,7 +15,6 @@ struct route {
 
 struct shipment_totals {
 	int64_t rows, bytes;
-	int64_t expired; /* rows that retention took before they could be sent */
 };
 
 struct shipment {
@@ -39,8 +38,9 @@ struct shipment *shipment_new(const struct route *route, struct session *session
                               struct error *error);
 void shipment_free(struct shipment *shipment);
 
-/* Returns whether everything that was stored when it began has now been sent. */
-bool shipment_run_round(struct shipment *shipment, struct shipment_totals *totals,
+/* Runs a few rounds, reading each while the one before is sent. Returns whether everything that was
+ * stored when it was called has now been sent. */
+bool shipment_advance(struct shipment *shipment, struct shipment_totals *totals,
                         struct error *error);
 /* Tells the server that the session went before it was sent in full. */
 int shipment_report_removal(const struct route *route, struct session *session,

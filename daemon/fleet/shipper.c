@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "daemon/fleet/backlog.h"
 #include "daemon/log.h"
 #include "pipeline/base/hash.h"
 #include "pipeline/base/time.h"
@@ -30,6 +31,7 @@ struct parcel {
 	int64_t caught_up_at;
 	int64_t is_removed; /* before it was sent, which the server has yet to be told */
 	int64_t has_failed;
+	int64_t n_expired; /* rows, as far as that has been reported */
 	struct backoff turn;
 };
 MAP_SHAPE(parcel, 1);
@@ -43,6 +45,7 @@ struct shipper {
 	int stop_fd;
 
 	struct map parcels;
+	struct backlog backlog;
 	bool is_open;
 	struct backoff opening;
 
@@ -92,9 +95,12 @@ static void publish(struct shipper *shipper)
 		if (!is_pending(parcel))
 			continue;
 		n_pending++;
+		if (!parcel->is_removed && session_describe(parcel->session).packets > 0)
+			backlog_add(&shipper->backlog, parcel->session->id);
 		earliest = MIN(earliest, parcel->caught_up_at);
 		has_failure |= parcel->has_failed;
 	}
+	backlog_save(&shipper->backlog, shipper->sources->store);
 	if (shipper->status.failure.code && !has_failure)
 		log_info("Sending to ClickHouse again: server=%s", shipper->status.server);
 	pthread_mutex_lock(&shipper->lock);
@@ -128,6 +134,7 @@ static void add_parcel(struct shipper *shipper, struct session *session)
 	struct shipment *shipment = shipment_new(&shipper->route, session, &(struct error){ 0 });
 	if (shipment) {
 		parcel->caught_up_at = shipment->tracker.caught_up_at;
+		parcel->n_expired = shipment->tracker.n_expired;
 		if (shipment->tracker.is_finished)
 			parcel->finished_as = shipment->tracker.ended_as;
 	}
@@ -207,17 +214,19 @@ static bool is_worth_a_round(struct shipper *shipper, const struct parcel *parce
 	return !is_file_being_read && session_describe(parcel->session).packets > 0;
 }
 
-static void add_totals(struct shipper *shipper, const struct parcel *parcel,
+static void add_totals(struct shipper *shipper, struct parcel *parcel,
                        const struct shipment_totals *totals)
 {
-	if (totals->expired)
+	int64_t n_expired = MAX(parcel->shipment->tracker.n_expired - parcel->n_expired, 0);
+	parcel->n_expired += n_expired;
+	if (n_expired)
 		log_warning("Rows expired before they were sent to ClickHouse: name=%.*s "
 		            "rows=%" PRId64,
-		            TEXT_PRINTF(session_describe(parcel->session).name), totals->expired);
+		            TEXT_PRINTF(session_describe(parcel->session).name), n_expired);
 	pthread_mutex_lock(&shipper->lock);
 	shipper->status.totals.rows += totals->rows;
 	shipper->status.totals.bytes += totals->bytes;
-	shipper->status.totals.expired += totals->expired;
+	shipper->status.n_expired += n_expired;
 	pthread_mutex_unlock(&shipper->lock);
 }
 
@@ -229,10 +238,10 @@ static bool run_round(struct shipper *shipper, struct parcel *parcel, struct err
 	if (!parcel->shipment)
 		return false;
 	struct shipment_totals totals = { 0 };
-	bool is_caught_up = shipment_run_round(parcel->shipment, &totals, error);
+	bool is_caught_up = shipment_advance(parcel->shipment, &totals, error);
+	add_totals(shipper, parcel, &totals);
 	if (error->code < 0)
 		return false;
-	add_totals(shipper, parcel, &totals);
 	const struct tracker *tracker = &parcel->shipment->tracker;
 	parcel->caught_up_at = MAX(parcel->caught_up_at, tracker->caught_up_at);
 	parcel->has_failed = false;
@@ -319,6 +328,8 @@ static void *ship(void *argument)
 		publish(shipper);
 		poll(&(struct pollfd){ shipper->stop_fd, POLLIN, 0 }, 1, has_more ? 0 : poll_ms);
 	}
+	survey(shipper);
+	publish(shipper);
 	return NULL;
 }
 
@@ -353,6 +364,7 @@ struct shipper *shipper_start(struct sources *sources, const struct options *opt
 	shipper->stop_fd = eventfd(0, EFD_CLOEXEC);
 	pthread_mutex_init(&shipper->lock, NULL);
 	survey(shipper);
+	shipper->status.n_removed += backlog_load(&shipper->backlog, sources->store, &shipper->parcels);
 	publish(shipper);
 	log_info("Sending to ClickHouse: server=%s rig=%s", shipper->status.server, shipper->rig);
 	int r = pthread_create(&shipper->thread, NULL, ship, shipper);
@@ -377,6 +389,7 @@ void shipper_stop(struct shipper *shipper)
 		session_release(parcel->session);
 	}
 	map_done(&shipper->parcels);
+	backlog_done(&shipper->backlog);
 	clickhouse_free(shipper->route.server);
 	pthread_mutex_destroy(&shipper->lock);
 	close(shipper->stop_fd);

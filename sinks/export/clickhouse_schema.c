@@ -47,7 +47,7 @@ static const struct join {
 	{ "utid", "thread", "utid, tid, name AS thread_name", "tid, thread_name", true },
 	{ "track_id", "track", "id AS track_id, name AS track_name, type AS track_type, unit",
 	  "track_name, track_type, unit", true },
-	{ "upid", "process", "toNullable(id) AS upid, pid, process_name", "pid, process_name",
+	{ "upid", "process", "toNullable(upid) AS upid, pid, name AS process_name", "pid, process_name",
 	  false },
 };
 
@@ -127,25 +127,19 @@ static bool create_named_view(struct buffer *sql, const char *database,
 	char *query = NULL;
 	bool has_upid = has_column(table, "upid");
 	for (const struct join *join = joins; join < joins + ARRAY_SIZE(joins); join++) {
-		bool is_by_upid = !join->adds_upid;
-		if (is_by_upid ? !has_upid : !has_column(table, join->key))
+		if (join->adds_upid ? !has_column(table, join->key) : !has_upid)
 			continue;
 		const char *upid = has_upid ? "" : ", upid";
 		has_upid = true;
 		char *left = query ? xasprintf("(%s)", query)
 		                   : xasprintf("`%s`.%s", database, table->name);
-		char *right = is_by_upid ? xasprintf("(SELECT session_id, upid AS id, pid, name AS "
-		                                     "process_name FROM `%s`.process)",
-		                                     database)
-		                         : xasprintf("`%s`.%s", database, join->table);
 		buffer_printf(&columns, ", %s%s", join->added, upid);
 		free(query);
 		query = xasprintf("SELECT %s\nFROM %s AS facts_by_%s\nANY LEFT JOIN (SELECT "
-		                  "session_id, %s%s FROM %s) AS %s_names USING (session_id, %s)",
-		                  columns.data, left, join->key, join->selected, upid, right,
+		                  "session_id, %s%s FROM `%s`.%s) AS %s_names USING (session_id, %s)",
+		                  columns.data, left, join->key, join->selected, upid, database, join->table,
 		                  join->table, join->key);
 		free(left);
-		free(right);
 	}
 	bool has_names = query;
 	if (has_names) {

@@ -51,7 +51,7 @@ static void end_frame(struct rowbinary *body)
 {
 	if (!body->compressor) {
 		body->compressor = or_die(ZSTD_createCCtx());
-		ZSTD_CCtx_setParameter(body->compressor, ZSTD_c_compressionLevel, 1);
+		ZSTD_CCtx_setParameter(body->compressor, ZSTD_c_compressionLevel, -1);
 		ZSTD_CCtx_setParameter(body->compressor, ZSTD_c_checksumFlag, 1);
 	}
 	struct frame_header header = { .method = METHOD_ZSTD,

@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -16,7 +17,9 @@ from rigs import Database  # noqa: E402
 def shards():
     """The two servers of the cluster `lab`."""
     ports = [free_port(), free_port()]
-    with (tempfile.TemporaryDirectory(prefix="gtrace-") as folder,
+    # They make a great many small files, which a disk can take a minute to delete.
+    memory = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 4 * 2**30 else None
+    with (tempfile.TemporaryDirectory(prefix="gtrace-", dir=memory) as folder,
           Server(Path(folder, "a"), ports[0], ports) as first,
           Server(Path(folder, "b"), ports[1], ports) as second):
         yield first, second
@@ -25,14 +28,12 @@ def shards():
 @pytest.fixture
 def database(shards, request):
     """One of the test's own, on one server. It does not exist yet."""
-    made = Database(shards[0], f"test{abs(hash(request.node.nodeid))}")
-    yield made
-    made.server.run(f"DROP DATABASE IF EXISTS {made.name}")
+    return Database(shards[0], f"test{abs(hash(request.node.nodeid))}")
 
 
 @pytest.fixture
-def rig(database):
-    """Starts a daemon with the given flags. It stops before the database is dropped."""
+def rig():
+    """Starts a daemon with the given flags."""
     with contextlib.ExitStack() as stack:
         def start(*flags):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gtrace-"))

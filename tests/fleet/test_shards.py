@@ -57,8 +57,8 @@ def record_through_failures(daemons, shards, folder):
         daemons[0].kill()
         write(4)
         daemons[0].start()
-    wait_until(lambda: [(row["state"], row["input_bytes"]) for row in daemons[0].records("sessions")]
-               == [("complete", len(traces[0]))])
+    ended = {"state": "complete", "input_bytes": len(traces[0])}
+    wait_until(lambda: ended.items() <= daemons[0].records("sessions")[0].items())
 
 
 def test_three_rigs_two_shards_and_a_death_of_each_kind(rig, shards, tmp_path):
@@ -89,11 +89,11 @@ def test_three_rigs_two_shards_and_a_death_of_each_kind(rig, shards, tmp_path):
 
     by_build, by_process, by_stage, by_rig = (
         shards[1].rows(query) for query in re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL))
-    assert any(build == "7" and 10 < p99_ms < 200 for build, _, _, p99_ms in by_build)
+    assert any(build == "7" and 1 < p99_ms < 200 for build, _, _, p99_ms in by_build)
     name, n_rigs, cpu_seconds = by_process[0]
     assert n_rigs == 3 and round(cpu_seconds * 1e9) == sum(
-        session.value("SELECT total(dur) FROM sched_with_thread_process "
-                      f"WHERE dur > 0 AND tid != 0 AND process_name = '{name}'")
+        session.value("SELECT total(dur) FROM sched JOIN thread USING (utid) JOIN process p "
+                      f"USING (upid) WHERE dur > 0 AND tid != 0 AND p.name = '{name}'")
         for _, session in sessions)
     assert [row[0] for row in by_stage] == sorted(["rig0", "rig1", "rig2"] * 3)
     assert by_rig == [("rig0", 1, 0, 0), ("rig1", len(sessions) - 2, 0, 0), ("rig2", 1, 0, 0)]

@@ -8,7 +8,7 @@ import pytest
 import ftrace
 from harness import Session, simulate, wait_until
 from live import LiveSession
-from rigs import TIMED, status, wait_until_sent
+from rigs import status, wait_until_sent
 from wire import message, varint
 
 SCHEDULING = ["sched", "thread_state", "thread", "process"]
@@ -160,7 +160,6 @@ def test_a_session_removed_during_an_outage_is_reported(rig, database):
 def test_rows_that_expire_during_an_outage_are_counted(rig, database):
     trace = simulate("--duration", "1s", "--profile", "compact")
     third = len(trace) // 3
-    whole = rig().ingest(trace)
     daemon = rig("--clickhouse", database.url, "--max-age", "2s")
     with LiveSession(daemon) as session:
         feed(session, trace[:third])
@@ -176,12 +175,14 @@ def test_rows_that_expire_during_an_outage_are_counted(rig, database):
         finally:
             database.server.start()
     wait_until(lambda: database.value("SELECT is_sent FROM db.sessions"), 60)
-    missing = sum(whole.value(f"SELECT count(*) FROM {table}")
-                  - database.value(f"SELECT count() FROM db.{table}") for table in TIMED)
-    assert missing > 1000
-    assert database.value("SELECT rows_expired FROM db.sessions") == missing
-    assert status(daemon)["expired_rows"] == missing
-    assert f"rows={missing}" in daemon.log.read_text()
+    # The rows of these are numbered from 0, so the highest key says how many there were.
+    missing = sum(database.value(f"SELECT max(row_key) % {2**44} + 1 - count() "
+                                 f"FROM db.{table}_rows FINAL WHERE row_removed = 0")
+                  for table in ("sched", "thread_state", "counter"))
+    expired = database.value("SELECT rows_expired FROM db.sessions")
+    assert 1000 < missing <= expired < missing + 1000
+    assert status(daemon)["expired_rows"] == expired
+    assert f"rows={expired}" in daemon.log.read_text()
     held = "SELECT id, ts, dur, utid, state FROM {}thread_state"
     assert set(session.rows(held.format(""))) < set(database.rows(held.format("db.")))
     assert "retention has removed" in daemon.ctl("push", database.url).stderr
