@@ -63,11 +63,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	settings.name = "device";
 	settings.target = target;
 	settings.presets = ALL_PRESETS;
-	recording_run(&(struct recording_request){ .sources = &rig_service()->sources,
-	                                           .settings = &settings,
-	                                           .stop_fd = -1,
-	                                           .on_begin = on_begin },
-	              &(struct error){ 0 });
+	recording_run(
+		&(struct recording_request){ .sources = &rig_service()->sources,
+	                                     .settings = &settings,
+	                                     .flushes = &(struct flushes){ .wanted = size % 2 },
+	                                     .stop_fd = -1,
+	                                     .on_begin = on_begin },
+		&(struct error){ 0 });
 	pthread_join(traced, NULL);
 	free(settings.first_offer.data);
 	buffer_done(&script);
