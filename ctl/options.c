@@ -40,3 +40,6 @@ const struct option_spec option_mark = { "mark", "NAME", "Only the range that wa
 	                                 .param = "mark" };
 const struct option_spec option_skip = { "skip", "DURATION", "Leave out this much warm-up",
 	                                 .param = "skip" };
+const struct option_spec option_timeout = { "timeout", "DURATION",
+	                                    "Give up after this long; 0s for never (default: 10m)",
+	                                    .param = "timeout" };

@@ -32,5 +32,6 @@ extern const struct option_spec option_name, option_label, option_keep_raw;
 
 extern const struct option_spec option_output;
 
-extern const struct option_spec option_since, option_until, option_last, option_mark, option_skip;
+extern const struct option_spec option_since, option_until, option_last, option_mark, option_skip,
+	option_timeout;
 #define WINDOW_OPTIONS &option_since, &option_until, &option_last, &option_mark, &option_skip

@@ -20,6 +20,7 @@ struct shell {
 	struct schema schema; /* loaded when needed, dropped when it may have changed */
 	const struct format *format;
 	char *session;       /* NULL for the daemon's default */
+	const char *timeout; /* of each query, or NULL */
 	struct buffer typed; /* the lines of the unfinished statement */
 	bool quit;
 };
@@ -142,6 +143,7 @@ static int run_query(struct shell *shell, const char *query, struct error *error
 	struct request request = { .method = "sql", .format = shell->format };
 	params_add_string(&request.params, "query", query);
 	params_add_string(&request.params, "session", shell->session);
+	params_add_string(&request.params, "timeout", shell->timeout);
 	schema_done(&shell->schema);
 	return request_run(&request, &shell->connection, error);
 }
@@ -219,6 +221,7 @@ int shell_run(const struct arguments *arguments, struct error *error)
 	struct shell shell = {
 		.editor = { .offer_cb = offer_cb, .context = &shell },
 		.format = arguments->format,
+		.timeout = option_value(arguments, &option_timeout),
 	};
 	int r = connection_open(&shell.connection, option_value(arguments, &option_socket), error);
 	if (r < 0)

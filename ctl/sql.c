@@ -12,11 +12,6 @@
 static const struct option_spec option_file = { "file", "FILE", "Read the query from FILE",
 	                                        .letter = 'f' };
 
-static const struct option_spec option_timeout = {
-	"timeout", "DURATION", "Give up after this long; 0s for never (default: 10m)",
-	.param = "timeout"
-};
-
 #define READ_SIZE (64 * KIB)
 #define UTF8_BOM "\xef\xbb\xbf"
 

@@ -192,6 +192,6 @@ const struct command timeline_command = {
 		   "counters and memory. A long window is drawn more coarsely, and says so.",
 	.examples = "gtracectl timeline -o game.html\n"
 		    "gtracectl timeline --since 12s --until 12.5s -o stutter.html",
-	.options = OPTIONS(&option_output, WINDOW_OPTIONS, &option_detail),
+	.options = OPTIONS(&option_output, WINDOW_OPTIONS, &option_detail, &option_timeout),
 	.run = run_timeline,
 };

@@ -46,6 +46,9 @@ static const struct advice advices[STAT_COUNT] = {
 	[STAT_packet_skipped_seq_needs_incremental_state_invalid] = {
 		"Packets were skipped because the names and defaults that they refer to had been lost",
 		CLEAR_STATE ", so that producers send them again, and raise buffers.size_kb." },
+	[STAT_stored_data_damaged] = { NULL,
+		"Check the disk and run `gtracectl verify`. To get the events back, `rm` the session "
+		"and ingest it again." },
 	[STAT_events_behind_horizon] = {
 		"Events were dropped because the data of their time had expired when they arrived",
 		"Raise gtraced's --max-size or --max-age, or `gtracectl pin` the session. A file that is "

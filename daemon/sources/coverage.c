@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "pipeline/base/hash.h"
-#include "sinks/store/verify.h"
 
 #define READ_SIZE (256 * KIB)
 

@@ -16,12 +16,12 @@
 	X(input_truncated, data_loss, false, "The input ends in the middle of a packet") \
 	X(junk_skipped, data_loss, false, "Bytes that are not packets were skipped to the next synchronization marker") \
 	X(packet_malformed, data_loss, false, "A packet cannot be decoded") \
-	X(packet_too_large, data_loss, false, "A packet is larger than 32 MiB") \
+	X(packet_too_large, data_loss, false, "A packet, or its args once spelt out, is larger than 32 MiB") \
 	X(compressed_packet_damaged, data_loss, false, "A compressed packet is damaged, nested or expands past 32 MiB") \
 	X(machine_limit_exceeded, data_loss, false, "A packet comes from one machine too many; a trace may have 32") \
 	X(sequence_evicted, data_loss, false, "The state of a long-silent sequence was dropped to bound memory") \
 	X(interned_data_limit_exceeded, data_loss, false, "A sequence has interned more than 16 MiB") \
-	X(definition_limit_exceeded, data_loss, false, "A trace defines more than 65536 counters, or 1024 GPUs") \
+	X(definition_limit_exceeded, data_loss, false, "A trace defines more than 65536 counters, 32 MiB of their names, or 1024 GPUs") \
 	X(thread_limit_exceeded, data_loss, false, "More than 131072 threads or processes seem alive, so the oldest were taken to have ended") \
 	X(previous_packet_dropped, data_loss, false, "The device lost packets of a sequence") \
 	X(packet_skipped_seq_needs_incremental_state_invalid, data_loss, false, "A packet needs interned data that the device lost") \
@@ -30,6 +30,7 @@
 	X(invalid_clock_snapshots, error, false, "Clock snapshots that contradict earlier ones") \
 	X(clock_sync_failure, data_loss, false, "No snapshot links a packet's clock to the trace's") \
 	X(trace_sorter_negative_timestamp_dropped, data_loss, false, "An event's time is negative") \
+	X(stored_data_damaged, data_loss, false, "A record in the store was damaged, and has been deleted") \
 	X(events_behind_horizon, data_loss, false, "An event arrived after the data of its time had expired") \
 	X(traced_buf_chunks_overwritten, data_loss, true, "Chunks that the device's ring buffer overwrote, by buffer") \
 	X(traced_buf_bytes_overwritten, info, true, "Bytes that the device's ring buffer overwrote, by buffer") \

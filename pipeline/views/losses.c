@@ -11,6 +11,8 @@ static void apply(struct fold *fold, uint32_t lane, const void *any_fact)
 	if (lane == LANE_OF_TOO_LATE)
 		*stat_value(fold_map(fold, LEDGER_STATS), STAT_events_behind_horizon, NULL_INT) +=
 			fact->count;
+	if (lane == LANE_OF_DAMAGE)
+		++*stat_value(fold_map(fold, LEDGER_STATS), STAT_stored_data_damaged, NULL_INT);
 	fold_add_loss(fold, &(struct loss_row){ .id = fact_row_id(lane, fact, 0),
 	                                        .ts = fact->ts,
 	                                        .dur = fact->dur,

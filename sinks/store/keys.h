@@ -13,6 +13,7 @@
  *   SHEET       sheet, 1                    its rows
  *   DEFINITION  key, 8                      what a pending text stands for
  *   RAW         offset, 8; size, 4          a zstd frame of the input's own bytes
+ *   COVERAGE                                a struct coverage: a hash of the input so far
  * What tells retention the age of that:
  *   ARRIVAL     input bytes, 8              a struct arrival
  *   DEFINED     ts, key, 8 each             nothing; no later fact needs that definition
@@ -49,6 +50,7 @@ enum record_type {
 	RECORD_SHEET = 'H',
 	RECORD_DEFINITION = 'D',
 	RECORD_RAW = 'X',
+	RECORD_COVERAGE = 'N',
 	RECORD_ARRIVAL = 'A',
 	RECORD_DEFINED = 'E',
 	RECORD_SWEPT = 'w',

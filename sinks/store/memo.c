@@ -33,8 +33,12 @@ int memo_visit(struct store *store, enum memo_kind kind,
 {
 	struct txn txn;
 	txn_begin(&txn, store->environment, false, error);
-	for (struct record record = { 0 }; txn_next(&txn, memo_prefix(kind), &record);)
-		visit(context, key_field(&record.key, 0, 8), record.value);
+	bool is_intact;
+	/* The daemon must start even so. `verify` reports the damaged ones. */
+	for (struct record record = { 0 };
+	     txn_next_checked(&txn, memo_prefix(kind), &record, &is_intact);)
+		if (is_intact)
+			visit(context, key_field(&record.key, 0, 8), record.value);
 	txn_abort(&txn);
 	return error->code;
 }

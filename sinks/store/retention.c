@@ -7,6 +7,7 @@
 #include "pipeline/base/sort.h"
 #include "pipeline/base/time.h"
 #include "sinks/store/expiry.h"
+#include "sinks/store/verify.h"
 
 /* The rest is for pages that readers hold, or that are too scattered to use. */
 #define PERCENT_IN_USE 75
@@ -82,7 +83,8 @@ static enum verdict judge(struct session *session, int64_t arrived_by, struct cu
 }
 
 /* Returns whether it had anything that old. */
-static bool expire_session(struct session *session, int64_t arrived_by, struct error *error)
+static bool try_to_expire(struct session *session, int64_t arrived_by, bool is_repaired,
+                          struct error *error)
 {
 	struct cut cut;
 	if (judge(session, arrived_by, &cut, error) == KEEP)
@@ -91,13 +93,27 @@ static bool expire_session(struct session *session, int64_t arrived_by, struct e
 	enum verdict verdict = judge(session, arrived_by, &cut, error);
 	if (verdict == CUT)
 		expire_session_start(session, &cut, error);
-	session->is_too_damaged |= error->code == -EBADMSG;
+	session->is_too_damaged |= is_repaired && error->code == -EBADMSG;
 	if (verdict == REMOVE)
 		session->is_removed = true;
 	pthread_mutex_unlock(&session->sweep_lock);
 	if (verdict == REMOVE)
 		remove_expired(session, error);
 	return verdict != KEEP;
+}
+
+static bool expire_session(struct session *session, int64_t arrived_by, struct error *error)
+{
+	bool had_old = try_to_expire(session, arrived_by, false, error);
+	if (error->code != -EBADMSG)
+		return had_old;
+	struct verification verification = { .cancelled = &session->store->is_closing };
+	if (session_repair(session, &verification, &(struct error){ 0 }) == 0)
+		store_tell(session->store, true, "The store was damaged: session=%.*s records=%zu",
+		           TEXT_PRINTF(session_describe(session).name), verification.n_damages);
+	free(verification.damages);
+	error->code = 0;
+	return try_to_expire(session, arrived_by, true, error);
 }
 
 /* Returns whether anything went. */

@@ -59,6 +59,19 @@ static void inspect(struct txn *txn)
 		continue;
 }
 
+/* Its rows do not need its record. It is pinned, since it may have been. */
+static void describe_afresh(struct txn *txn, struct session *session)
+{
+	session->record =
+		(struct session_record){ .name = pool_printf(&session->pool, "recovered-%" PRIu32,
+		                                             session->id),
+		                         .state = SESSION_INTERRUPTED,
+		                         .started = unix_time_ns(),
+		                         .cpus_reported_until = NULL_INT,
+		                         .is_pinned = true,
+		                         .horizon = load_horizon(txn, session->id).ts };
+}
+
 static int load_catalog(struct store *store, struct error *error)
 {
 	struct txn txn;
@@ -66,16 +79,20 @@ static int load_catalog(struct store *store, struct error *error)
 	if (check_format(&txn))
 		txn_put(&txn, record_key(CATALOG, RECORD_FORMAT),
 		        bytes_of(&(uint32_t){ STORE_FORMAT }, sizeof(uint32_t)));
-	txn_get_copy(&txn, record_key(CATALOG, RECORD_LAST_ID), &store->last_id,
-	             sizeof(store->last_id));
 	struct record record = { 0 };
-	while (txn_next(&txn, record_key(CATALOG, RECORD_SESSION), &record)) {
+	bool is_intact;
+	if (txn_next_checked(&txn, record_key(CATALOG, RECORD_LAST_ID), &record, &is_intact) &&
+	    is_intact)
+		bytes_take_copy(&record.value, &store->last_id, sizeof(store->last_id));
+	record = (struct record){ 0 };
+	while (txn_next_checked(&txn, record_key(CATALOG, RECORD_SESSION), &record, &is_intact)) {
 		struct session *session =
 			store_add_session(store, (uint32_t)key_field(&record.key, 0, 4));
-		if (!row_unpack(&session_record_shape, record.value, &session->record,
+		if (!is_intact ||
+		    !row_unpack(&session_record_shape, record.value, &session->record,
 		                &session->pool) ||
 		    (uint64_t)session->record.state > SESSION_REMOVING)
-			txn_damaged(&txn, "the list of sessions");
+			describe_afresh(&txn, session);
 		if (session->record.state == SESSION_LIVE)
 			session->record.state = SESSION_INTERRUPTED;
 	}

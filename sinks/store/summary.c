@@ -84,11 +84,14 @@ struct session_summary session_summarize(struct session *session)
 	struct lane_span too_late = { 0 };
 	txn_get_copy(&txn, lane_key(session->id, RECORD_LANE, LANE_OF_TOO_LATE), &too_late,
 	             sizeof(too_late));
+	struct lane_span damaged = { 0 };
+	txn_get_copy(&txn, lane_key(session->id, RECORD_LANE, LANE_OF_DAMAGE), &damaged,
+	             sizeof(damaged));
 	txn_abort(&txn);
 	struct session_summary summary = {
 		.duration = bounds.end_ts > 0 ? bounds.end_ts - bounds.start_ts : NULL_INT,
 		.expired_ns = bounds.start_ts - bounds_of(totals, 0).start_ts,
-		.losses = session_describe(session).losses + too_late.count
+		.losses = session_describe(session).losses + too_late.count + damaged.count
 	};
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		if (view != VIEW_LOSSES)

@@ -266,11 +266,15 @@ int sweep_until(struct session *session, int64_t until, struct snapshot *snapsho
 int open_swept_snapshot(struct session *session, struct snapshot *snapshot,
                         const atomic_bool *cancelled, struct error *error)
 {
+	unsigned times_reopened = session->times_reopened;
 	if (session->is_settled) {
 		snapshot_open(snapshot, session->store->environment, session->id, error);
 		may_go_on(&(struct sweep){
 			.session = session, .snapshot = snapshot, .cancelled = cancelled });
-		return error->code;
+		/* Else its facts may have changed before the snapshot, and be unswept. */
+		if (session->times_reopened == times_reopened || error->code < 0)
+			return error->code;
+		snapshot_close(snapshot);
 	}
 	pthread_mutex_lock(&session->sweep_lock);
 	bool has_ended = session_describe(session).state != SESSION_LIVE;

@@ -3,11 +3,6 @@
 
 #include "sinks/store/store.h"
 
-/* A session's struct coverage, which the sources keep. */
-#define RECORD_COVERAGE ((enum record_type)'N')
-/* The loss lane that a repair writes. */
-#define LANE_OF_DAMAGE lane_id(FACT_LOSS, 0, MAX_SOURCES - 1)
-
 static inline uint32_t key_session(const struct key *key)
 {
 	return (uint32_t)key_field(key, key->size - 4, 4);

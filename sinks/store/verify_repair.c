@@ -2,6 +2,8 @@
  */
 #include <stdlib.h>
 
+#include "pipeline/model/stats.h"
+#include "pipeline/views/losses.h"
 #include "sinks/store/snapshot.h"
 #include "sinks/store/verify.h"
 
@@ -167,7 +169,8 @@ static struct batch *batch_of_losses(struct repair *repair)
 	for (size_t i = 0; i < chunk->count; i++) {
 		struct loss_fact *loss = (struct loss_fact *)chunk->rows + i;
 		loss->ordinal = ordinal++;
-		loss->cause = pool_add_string(&chunk->pool, "stored_data_damaged");
+		loss->cause =
+			pool_add_text(&chunk->pool, &stat_infos[STAT_stored_data_damaged].name);
 	}
 	return batch;
 }

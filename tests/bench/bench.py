@@ -16,12 +16,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import report
+from export import measure_export
 from ingest import measure_inputs, measure_profiles
 from live_cost import measure_cost
 from live_fleet import measure_fleet
 from live_latency import measure_latency
 from peer import Peer
 from processes import BenchError
+from push import measure_push
 from queries import measure_queries
 from reports import measure_reports
 from scale import measure_scale
@@ -45,6 +47,8 @@ SECTIONS: dict[str, tuple[Callable[[Setting], None], str]] = {
     "reports": (measure_reports, "each report over a whole session"),
     "scale": (measure_scale, "memory, windows and lookups at 0.1, 1 and 10 times --size"),
     "sql": (measure_queries, "whole-session queries, and rows out as csv and jsonl"),
+    "export": (measure_export, "a session, and one second of it, as a Perfetto trace"),
+    "push": (measure_push, "a session to a ClickHouse server, if one is installed"),
     "start": (measure_start, "from the daemon's start to an answer, on a store of 50 times --size"),
     "live": (measure_live, "latency, 32 devices at once, disk writes and idling"),
 }

@@ -77,7 +77,9 @@ def test_a_query_that_meets_a_damaged_block_answers_with_a_loss(damaged):
                              (f"ts = {damaged.after + 500}", True)]:
         notes = damaged.sql(f"SELECT sum(dur) FROM sched WHERE {window}").stderr
         assert ("data was lost" in notes) == is_noted
-    assert damaged.daemon.records("sessions")[0]["state"] == "complete"
+    (row,) = damaged.daemon.records("sessions")
+    assert (row["state"], row["losses"]) == ("complete", 1)
+    assert "stored_data_damaged" in [row["finding"] for row in damaged.daemon.records("doctor")]
 
 
 @pytest.mark.parametrize("script", [
@@ -155,6 +157,30 @@ def test_a_session_whose_start_has_expired_is_rebuilt_from_its_horizon():
         damage(daemon.store, *(key for key in keys if type_of(key) in "scjpw"))
         daemon.start()
         assert_same(dump(session), whole)
+
+
+def test_the_store_opens_with_a_damaged_catalog(own_daemon):
+    _, second = [own_daemon.ingest(ftrace.sample(10, value)) for value in (1, 2)]
+    own_daemon.stop()
+    catalog = [key for key in records(own_daemon.store) if key[:4] == bytes(4)]
+    damage(own_daemon.store, *(key for key in catalog if type_of(key) != "F" and key[-1] != 2))
+    own_daemon.start()
+    assert ftrace.samples(Session(own_daemon, "recovered-1")) == [(10, 1)]
+    assert ftrace.samples(second) == [(10, 2)]
+    assert "session" in [row["record"] for row in findings(own_daemon, "--repair", status=0)]
+    own_daemon.ctl("verify")
+
+
+def test_retention_repairs_a_session_rather_than_remove_it():
+    with running("--keep-raw") as daemon:
+        session = daemon.ingest(weighted(simulate("--duration", "600ms"), 60 * MIB))
+        end = session.value("SELECT trace_end()")
+        daemon.stop()
+        damage(daemon.store, *(key for key in records(daemon.store) if type_of(key) == "s"))
+        daemon.flags = ("--max-size", "64M")
+        daemon.start()
+        assert session.value("SELECT trace_end()") == end
+        assert session.value("SELECT trace_dur()") < 590_000_000
 
 
 def test_a_file_is_resumed_past_damage_in_its_last_block(own_daemon, tmp_path):
