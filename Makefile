@@ -155,7 +155,7 @@ bench:
 
 lint:
 	@tests/setup.sh build test lint
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 $(call sources,*.py)
 	shellcheck .ci/run $(call sources,*.sh) $(call sources,*.bash)
 	@$(MAKE) --no-print-directory -j$(JOBS) -k $(TYPED_FOLDERS:%/=mypy/%) tidy
@@ -171,7 +171,7 @@ tidy/%: | $(GENERATED)
 	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) 2>/dev/null
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 clean:
 	rm -rf $(BUILD)

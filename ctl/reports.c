@@ -39,7 +39,8 @@ static const struct option_spec option_min_growth = {
 	.param = "min_growth"
 };
 
-#define REPORT_OPTIONS(...) OPTIONS(__VA_ARGS__, &option_machine, WINDOW_OPTIONS, &option_limit, &option_timeout)
+#define REPORT_OPTIONS(...) \
+	OPTIONS(__VA_ARGS__, &option_machine, WINDOW_OPTIONS, &option_limit, &option_timeout)
 
 static int run_report(const struct arguments *arguments, struct error *error)
 {

@@ -27,7 +27,7 @@ struct round {
 	struct withdrawal {
 		size_t table;
 		int64_t part, first_row;
-	} *withdrawals;
+	} * withdrawals;
 	size_t n_withdrawals;
 	struct fleet_session description;
 	struct pool pool;
@@ -126,15 +126,16 @@ static bool fill_metrics(struct round *round, struct reader *reader)
 {
 	struct shipment *shipment = round->shipment;
 	struct map shrunk = MAP_OF(sent_run);
-	bool is_done = runs_fill(&(struct runs_request){ .reader = reader,
-	                                                 .error = &round->error,
-	                                                 .identity = &shipment->identity,
-	                                                 .ended_as = shipment->tracker.ended_as,
-	                                                 .sent = &shipment->tracker.runs,
-	                                                 .server_may_have_more = shipment->was_on_server,
-	                                                 .body = body_of(round, FLEET_METRICS),
-	                                                 .limit = BATCH_SIZE,
-	                                                 .shrunk = &shrunk });
+	bool is_done =
+		runs_fill(&(struct runs_request){ .reader = reader,
+	                                          .error = &round->error,
+	                                          .identity = &shipment->identity,
+	                                          .ended_as = shipment->tracker.ended_as,
+	                                          .sent = &shipment->tracker.runs,
+	                                          .server_may_have_more = shipment->was_on_server,
+	                                          .body = body_of(round, FLEET_METRICS),
+	                                          .limit = BATCH_SIZE,
+	                                          .shrunk = &shrunk });
 	const struct sent_run *run;
 	MAP_FOREACH(run, &shrunk)
 		withdraw_from(round, FLEET_METRICS, run->part, run->n_rows);
@@ -319,9 +320,9 @@ bool shipment_advance(struct shipment *shipment, struct shipment_totals *totals,
 		return false;
 	struct round *round = read_round(shipment, totals);
 	pthread_t sender;
-	for (size_t count = 1; count < MAX_ROUNDS && !round->is_caught_up &&
-	                       round->error.code == 0 && error->code == 0 &&
-	                       pthread_create(&sender, NULL, deliver, round) == 0;
+	for (size_t count = 1;
+	     count < MAX_ROUNDS && !round->is_caught_up && round->error.code == 0 &&
+	     error->code == 0 && pthread_create(&sender, NULL, deliver, round) == 0;
 	     count++) {
 		struct round *next = read_round(shipment, totals);
 		pthread_join(sender, NULL);

@@ -41,7 +41,7 @@ void shipment_free(struct shipment *shipment);
 /* Runs a few rounds, reading each while the one before is sent. Returns whether everything that was
  * stored when it was called has now been sent. */
 bool shipment_advance(struct shipment *shipment, struct shipment_totals *totals,
-                        struct error *error);
+                      struct error *error);
 /* Tells the server that the session went before it was sent in full. */
 int shipment_report_removal(const struct route *route, struct session *session,
                             struct error *error);

@@ -364,7 +364,8 @@ struct shipper *shipper_start(struct sources *sources, const struct options *opt
 	shipper->stop_fd = eventfd(0, EFD_CLOEXEC);
 	pthread_mutex_init(&shipper->lock, NULL);
 	survey(shipper);
-	shipper->status.n_removed += backlog_load(&shipper->backlog, sources->store, &shipper->parcels);
+	shipper->status.n_removed +=
+		backlog_load(&shipper->backlog, sources->store, &shipper->parcels);
 	publish(shipper);
 	log_info("Sending to ClickHouse: server=%s rig=%s", shipper->status.server, shipper->rig);
 	int r = pthread_create(&shipper->thread, NULL, ship, shipper);

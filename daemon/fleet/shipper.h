@@ -14,7 +14,7 @@ struct shipper_status {
 	const char *server, *rig; /* valid until shipper_stop() */
 	struct shipment_totals totals;
 	int64_t n_failures;
-	int64_t n_expired; /* rows */
+	int64_t n_expired;    /* rows */
 	int64_t n_pending;    /* sessions that are live, or not yet sent in full */
 	int64_t n_removed;    /* before they were sent in full */
 	int64_t lag_ns;       /* what was stored longer ago than this has been sent */

@@ -4,11 +4,11 @@
 #include "daemon/fleet/cursor.h"
 
 struct tracker {
-	int64_t destination;  /* a hash: a memo for another server, rig or session is void */
-	int64_t ended_as;     /* the tracker_stamp() of the end that has been seen, or 0 */
-	int64_t is_finished;  /* and sent in full */
-	int64_t caught_up_at; /* Unix nanoseconds: all that the store had by then is sent */
-	int64_t n_expired; /* rows that retention took before they could be sent */
+	int64_t destination;    /* a hash: a memo for another server, rig or session is void */
+	int64_t ended_as;       /* the tracker_stamp() of the end that has been seen, or 0 */
+	int64_t is_finished;    /* and sent in full */
+	int64_t caught_up_at;   /* Unix nanoseconds: all that the store had by then is sent */
+	int64_t n_expired;      /* rows that retention took before they could be sent */
 	struct map runs;        /* of struct sent_run */
 	struct map lanes;       /* how many facts of each the cursors have been told of */
 	struct cursor *cursors; /* by table, the names first */

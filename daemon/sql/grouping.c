@@ -12,7 +12,7 @@
 
 struct group {
 	union cell keys[MAX_GROUPING_KEYS]; /* texts are the grouping's own */
-	struct buffer rows; /* those since the last spill */
+	struct buffer rows;                 /* those since the last spill */
 };
 MAP_SHAPE(group, MAX_GROUPING_KEYS);
 
@@ -76,7 +76,8 @@ static void sort_groups(struct grouping *self)
 
 static void fail(struct grouping *self, int cause)
 {
-	error_set(self->error, -cause, "cannot keep the query's rows in the store's folder: %s", strerror(cause));
+	error_set(self->error, -cause, "cannot keep the query's rows in the store's folder: %s",
+	          strerror(cause));
 }
 
 static void write_piece(struct grouping *self)
@@ -102,7 +103,8 @@ static void read_piece(struct grouping *self, struct spill *spill, size_t size)
 
 static void spill_groups(struct grouping *self)
 {
-	if (self->file < 0 && (self->file = open(self->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) < 0)
+	if (self->file < 0 &&
+	    (self->file = open(self->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) < 0)
 		fail(self, errno);
 	struct spill *spill = ARRAY_PUSH(self->spills, self->n_spills);
 	spill->offset = self->file_size;
@@ -111,7 +113,8 @@ static void spill_groups(struct grouping *self)
 		struct group *group = self->sorted[i];
 		if (group->rows.size == 0)
 			continue;
-		buffer_append(&self->piece, &(struct header){ group, group->rows.size }, sizeof(struct header));
+		buffer_append(&self->piece, &(struct header){ group, group->rows.size },
+		              sizeof(struct header));
 		buffer_append(&self->piece, group->rows.data, group->rows.size);
 		buffer_done(&group->rows);
 		if (self->piece.size >= WRITE_SIZE)
@@ -125,7 +128,9 @@ static void spill_groups(struct grouping *self)
 
 ALWAYS_INLINE union cell kept_cell(struct grouping *self, const union cell *row, size_t cell)
 {
-	return column_is_text(&self->shape->columns[cell]) ? (union cell){ .text = pool_add_text(&self->pool, row[cell].text) } : row[cell];
+	return column_is_text(&self->shape->columns[cell])
+	               ? (union cell){ .text = pool_add_text(&self->pool, row[cell].text) }
+	               : row[cell];
 }
 
 static void add_row(struct grouping *self, const union cell *row)
@@ -144,10 +149,12 @@ static void add_row(struct grouping *self, const union cell *row)
 		spill_groups(self);
 }
 
-struct grouping *grouping_new(struct scan *scan, const struct grouping_plan *plan, const char *folder, struct error *error)
+struct grouping *grouping_new(struct scan *scan, const struct grouping_plan *plan,
+                              const char *folder, struct error *error)
 {
 	struct grouping *self = xmalloc(sizeof(*self));
-	*self = (struct grouping){ *plan, tables[scan->request.table].shape, folder, error, .groups = MAP_OF(group), .file = -1 };
+	*self = (struct grouping){ *plan, tables[scan->request.table].shape, folder,
+		                   error, .groups = MAP_OF(group),           .file = -1 };
 	uint32_t others = plan->cells;
 	for (size_t i = 0; i < plan->n_keys; i++)
 		others &= ~(UINT32_C(1) << plan->keys[i]);

@@ -13,7 +13,8 @@ struct grouping_plan {
 };
 
 /* Reads the scan to its end. What does not fit in memory goes in a temporary file in `folder`. */
-struct grouping *grouping_new(struct scan *scan, const struct grouping_plan *plan, const char *folder, struct error *error);
+struct grouping *grouping_new(struct scan *scan, const struct grouping_plan *plan,
+                              const char *folder, struct error *error);
 /* Only the plan's cells are set. NULL at the end, or on a failure. */
 const union cell *grouping_next(struct grouping *self);
 /* Takes NULL. */

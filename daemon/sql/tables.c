@@ -166,16 +166,22 @@ static uint32_t cells_to_group(const struct sql_table *table, sqlite3_uint64 col
 }
 
 /* Rows come in time order, or can be grouped and then be in time order within each group. */
-static bool plan_order(const struct sql_table *table, const sqlite3_index_info *info, struct plan *plan)
+static bool plan_order(const struct sql_table *table, const sqlite3_index_info *info,
+                       struct plan *plan)
 {
 	const struct sqlite3_index_orderby *term = info->aOrderBy;
 	const struct sqlite3_index_orderby *end = term + info->nOrderBy;
 	struct grouping_plan grouping = { .cells = cells_to_group(table, info->colUsed) };
-	bool may_group = grouping.cells && !strpbrk(plan->uses, (char[]){ BY_ID, AT_TIME, '\0' }) && sqlite3_vtab_distinct((sqlite3_index_info *)info) < 2;
-	for (; may_group && term < end && grouping.n_keys < MAX_GROUPING_KEYS && term->iColumn >= 0 && !term->desc && has_few_values(table, table->columns[term->iColumn].cell); term++)
+	bool may_group = grouping.cells && !strpbrk(plan->uses, (char[]){ BY_ID, AT_TIME, '\0' }) &&
+	                 sqlite3_vtab_distinct((sqlite3_index_info *)info) < 2;
+	for (;
+	     may_group && term < end && grouping.n_keys < MAX_GROUPING_KEYS && term->iColumn >= 0 &&
+	     !term->desc && has_few_values(table, table->columns[term->iColumn].cell);
+	     term++)
 		grouping.keys[grouping.n_keys++] = table->columns[term->iColumn].cell;
 	uint32_t makers = tables[table->table].views;
-	if (term < end && (term + 1 < end || !is_time(table, term->iColumn) || makers & (makers - 1)))
+	if (term < end &&
+	    (term + 1 < end || !is_time(table, term->iColumn) || makers & (makers - 1)))
 		return false;
 	plan->backward = term < end && term->desc;
 	plan->grouping = grouping;
@@ -190,7 +196,8 @@ static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 	for (int i = 0; i < info->nConstraint && n_arguments < MAX_ARGUMENTS; i++) {
 		char use = use_of(table, &info->aConstraint[i]);
 		/* SQLite would scan once for each value of an IN. */
-		if (!use || (use == BY_FILTER && (plan.filter_column != NO_FILTER || sqlite3_vtab_in(info, i, -1))))
+		if (!use || (use == BY_FILTER &&
+		             (plan.filter_column != NO_FILTER || sqlite3_vtab_in(info, i, -1))))
 			continue;
 		if (use == BY_FILTER)
 			plan.filter_column = table->columns[info->aConstraint[i].iColumn].cell;
@@ -278,7 +285,8 @@ static int table_filter(sqlite3_vtab_cursor *base, int number, const char *plann
 	else
 		scan_start(&cursor->scan, engine->reader, request);
 	if (plan->grouping.n_keys > 0)
-		cursor->grouping = grouping_new(&cursor->scan, &plan->grouping, sqlite3_temp_directory, &engine->error);
+		cursor->grouping = grouping_new(&cursor->scan, &plan->grouping,
+		                                sqlite3_temp_directory, &engine->error);
 	int rc = table_next(base);
 	if (tables[table->table].class != TIMED || table->table == TABLE_LOSS)
 		return rc;

@@ -47,8 +47,8 @@ static const struct join {
 	{ "utid", "thread", "utid, tid, name AS thread_name", "tid, thread_name", true },
 	{ "track_id", "track", "id AS track_id, name AS track_name, type AS track_type, unit",
 	  "track_name, track_type, unit", true },
-	{ "upid", "process", "toNullable(upid) AS upid, pid, name AS process_name", "pid, process_name",
-	  false },
+	{ "upid", "process", "toNullable(upid) AS upid, pid, name AS process_name",
+	  "pid, process_name", false },
 };
 
 bool fleet_table_describe(size_t id, struct fleet_table *table)
@@ -135,10 +135,11 @@ static bool create_named_view(struct buffer *sql, const char *database,
 		                   : xasprintf("`%s`.%s", database, table->name);
 		buffer_printf(&columns, ", %s%s", join->added, upid);
 		free(query);
-		query = xasprintf("SELECT %s\nFROM %s AS facts_by_%s\nANY LEFT JOIN (SELECT "
-		                  "session_id, %s%s FROM `%s`.%s) AS %s_names USING (session_id, %s)",
-		                  columns.data, left, join->key, join->selected, upid, database, join->table,
-		                  join->table, join->key);
+		query = xasprintf(
+			"SELECT %s\nFROM %s AS facts_by_%s\nANY LEFT JOIN (SELECT "
+			"session_id, %s%s FROM `%s`.%s) AS %s_names USING (session_id, %s)",
+			columns.data, left, join->key, join->selected, upid, database, join->table,
+			join->table, join->key);
 		free(left);
 	}
 	bool has_names = query;

@@ -270,8 +270,9 @@ static bool survives(struct carrying *carrying, enum table_id table, const union
 		return true;
 	}
 	int64_t upid = cell_named(shape, row, table == TABLE_TRACK ? "_upid" : "upid");
-	bool has_expired = process_has_expired(survivors, upid) ||
- (table == TABLE_TRACK && map_find(&carrying->idle_tracks, &row->integer));
+	bool has_expired =
+		process_has_expired(survivors, upid) ||
+		(table == TABLE_TRACK && map_find(&carrying->idle_tracks, &row->integer));
 	if (!has_expired && table == TABLE_TRACK)
 		map_get(&survivors->tracks, &row->integer);
 	return !has_expired;
@@ -344,7 +345,8 @@ void carry_rows(struct stored_fold *stored, int64_t segment, int64_t ts,
 		                     .edits = edits,
 		                     .ts = ts,
 		                     .first_segment = snapshot->horizon.first_segments[view],
-		                     .open_rows = MAP_OF(open_row), .idle_tracks = MAP_OF(member) };
+		                     .open_rows = MAP_OF(open_row),
+		                     .idle_tracks = MAP_OF(member) };
 	for (int64_t index = carrying.first_segment; index <= segment; index++)
 		load_segment(&snapshot->derived, snapshot->session, view, index,
 		             &ARRAY_PUSH(carrying.stretches, carrying.n_segments)->segment);

@@ -1,6 +1,7 @@
 #include "sinks/store/idle.h"
 
 #include "pipeline/views/frames.h"
+#include "sinks/store/spill.h"
 #include "sinks/store/writer.h"
 
 /* The rest wait for the next move. */
@@ -15,7 +16,8 @@ static bool may_be_forgotten(enum view_id view, size_t ledger)
 }
 
 /* Whether it says something of the time after the horizon, even untouched. */
-static bool still_matters(struct fold *fold, const struct shape *shape, const void *entry, int64_t ts)
+static bool still_matters(struct fold *fold, const struct shape *shape, const void *entry,
+                          int64_t ts)
 {
 	if (shape == &layer_span_shape) /* a mark of FrameTimeline's is touched only once */
 		return ((const struct layer_span *)entry)->last_end < 0;
@@ -35,37 +37,54 @@ static bool is_carried(const struct ledger *ledger, const union cell *entry)
 	       map_find(&ledger->removed, &entry->integer);
 }
 
+struct forgetting {
+	struct fold *latest;
+	size_t ledger;
+	struct spills latest_spills;
+	int64_t spilled_by_horizon, ts;
+	struct map *tracks;
+	struct buffer *edits;
+	size_t edits_limit;
+};
+
+static bool is_idle(void *context, const struct shape *shape, const void *entry)
+{
+	struct forgetting *self = context;
+	if (self->edits->size > self->edits_limit ||
+	    is_carried(&self->latest->ledgers[self->ledger], entry) ||
+	    spill_has_changed(&self->latest_spills, shape, entry, self->spilled_by_horizon) ||
+	    still_matters(self->latest, shape, entry, self->ts))
+		return false;
+	if (shape == &track_shape)
+		map_get(self->tracks, KEY(((const struct track *)entry)->id));
+	return true;
+}
+
+static void edit(void *context, struct key key, struct bytes value)
+{
+	struct forgetting *self = context;
+	if (self->edits->size > self->edits_limit)
+		return;
+	if (bytes_size(value) == 0)
+		edits_delete(self->edits, key_bytes(&key));
+	else
+		edits_put(self->edits, key, value);
+}
+
 static void forget_in_ledger(struct stored_fold *stored, struct fold *latest, size_t index,
                              int64_t ts, struct map *tracks, struct buffer *edits)
 {
-	const struct ledger *ledger = &stored->fold.ledgers[index];
-	const struct shape *shape = ledger->entries.shape;
-	struct txn *txn = &stored->snapshot->derived;
-	struct key prefix = key_with(
-		view_key(stored->snapshot->session, RECORD_SPILLED, latest->view), index, 1);
-	size_t edits_before = edits->size;
-	struct record next = { 0 };
-	for (bool has_next = txn_next(txn, prefix, &next);
-	     has_next && edits->size - edits_before < MAX_EDITS;) {
-		size_t edits_until_entry = edits->size;
-		struct record last;
-		do {
-			last = next;
-			edits_delete(edits, key_bytes(&last.key));
-			has_next = txn_next(txn, prefix, &next);
-		} while (has_next && is_same_spilled_entry(&last.key, &next.key));
-		union cell entry[SHAPE_MAX_COLUMNS];
-		struct pool pool = { 0 };
-		bool is_idle = key_field(&last.key, 0, 4) <= ledger->spilled_in &&
-		               row_unpack(shape, last.value, entry, &pool) &&
-		               !is_carried(&latest->ledgers[index], entry) &&
-		               !still_matters(latest, shape, entry, ts);
-		if (!is_idle)
-			edits->size = edits_until_entry;
-		else if (shape == &track_shape)
-			map_get(tracks, &((const struct track *)entry)->id);
-		pool_done(&pool);
-	}
+	struct spills spills = spills_of(stored->snapshot, &stored->fold, index);
+	struct forgetting self = { .latest = latest,
+		                   .ledger = index,
+		                   .latest_spills = spills_of(stored->snapshot, latest, index),
+		                   .spilled_by_horizon = spills.last_segment,
+		                   .ts = ts,
+		                   .tracks = tracks,
+		                   .edits = edits,
+		                   .edits_limit = edits->size + MAX_EDITS };
+	spill_purge(&spills, latest->ledgers[index].entries.shape, is_idle,
+	            (struct spill_editor){ edit, &self });
 }
 
 void forget_idle_entries(struct stored_fold *stored, int64_t ts, struct map *tracks,

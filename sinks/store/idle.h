@@ -5,7 +5,7 @@
 
 #include "sinks/store/segment.h"
 
-/* Takes a fold that has got to the new horizon, `ts`. Adds the edits that delete such entries, which
- * must be committed with that horizon, and the ids of their tracks to a map with one key. */
+/* Takes a fold that has got to the new horizon, `ts`. Adds the edits that delete such entries,
+ * which must be committed with that horizon, and the ids of their tracks to a map with one key. */
 void forget_idle_entries(struct stored_fold *stored, int64_t ts, struct map *tracks,
                          struct buffer *edits);

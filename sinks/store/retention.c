@@ -148,7 +148,8 @@ static void add_portions(struct txn *txn, struct session *session, int64_t bytes
 	struct arrival arrival;
 	double bytes_per_input = 0;
 	/* It can only go whole, once it has ended. */
-	while (!session->is_too_damaged && bytes > 0 && arrivals_next(txn, session->id, &stored, &arrival)) {
+	while (!session->is_too_damaged && bytes > 0 &&
+	       arrivals_next(txn, session->id, &stored, &arrival)) {
 		if (bytes_per_input == 0)
 			bytes_per_input = (double)MAX(record.stored_bytes, 1) /
 			                  (double)(MAX(record.input_bytes, arrival.input_to) -
@@ -161,8 +162,11 @@ static void add_portions(struct txn *txn, struct session *session, int64_t bytes
 		bytes -= portion.bytes;
 	}
 	if (stored.key.size == 0 && record.state != SESSION_LIVE)
-		buffer_append(portions, &(struct portion){ MAX(record.started, arrivals_latest(txn, session->id)), record.stored_bytes },
-		              sizeof(struct portion));
+		buffer_append(
+			portions,
+			&(struct portion){ MAX(record.started, arrivals_latest(txn, session->id)),
+		                           record.stored_bytes },
+			sizeof(struct portion));
 }
 
 /* The time by which the oldest that many bytes had arrived. */

@@ -219,6 +219,14 @@ bool spill_recall(const struct spills *spills, const struct shape *shape, void *
 	       unpack(spills, shape, &entry, row, pool);
 }
 
+bool spill_has_changed(const struct spills *spills, const struct shape *shape, const void *row,
+                       int64_t segment)
+{
+	struct buffer *key = &spills->snapshot->spill_key;
+	pack_key(shape, row, key);
+	return find(spills, buffer_bytes(key), segment, &(struct entry){ 0 });
+}
+
 /* Returns false if it is removed or hidden. The pool is emptied now and then. */
 static bool unpack_if_current(const struct spills *spills, const struct shape *shape,
                               const struct record *chunk, const struct entry *entry, void *row,

@@ -31,6 +31,10 @@ void spill_write(const struct spills *earlier, const struct ledger *ledger, int6
 bool spill_recall(const struct spills *spills, const struct shape *shape, void *row,
                   struct pool *pool);
 
+/* Whether the entry with that row's key was spilled again after that segment. */
+bool spill_has_changed(const struct spills *spills, const struct shape *shape, const void *row,
+                       int64_t segment);
+
 /* Visits, in no order, the entries that were last spilled by that segment or a later one. */
 void spill_visit(const struct spills *spills, const struct shape *shape, int64_t first_segment,
                  void (*visit)(void *context, const void *entry), void *context,

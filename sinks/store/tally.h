@@ -19,10 +19,12 @@ struct tally_request {
 
 void reader_tally(struct reader *reader, const struct tally_request *request);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is being declared */
 #define TALLY_FOREACH(tag, row, tally)                                                 \
 	for (const struct tag *row = (const void *)(tally)->data,                      \
 	                      *end_ = row ? row + (tally)->size / sizeof(*row) : NULL; \
 	     row != end_; row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A view as it was after every fact before some time. If the reader fails, its ledgers are empty.
  */
