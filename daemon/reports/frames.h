@@ -3,7 +3,7 @@
 
 #include "daemon/reports/report.h"
 #include "pipeline/views/frames.h"
-#include "sinks/store/stored_tally.h"
+#include "sinks/store/tally.h"
 
 /* Which frames are asked for (frames_select.c). */
 

@@ -3,7 +3,7 @@
 
 #include "daemon/reports/report.h"
 #include "pipeline/views/gpu.h"
-#include "sinks/store/stored_tally.h"
+#include "sinks/store/tally.h"
 
 bool session_has_facts(const struct reader *reader, enum fact_kind kind);
 

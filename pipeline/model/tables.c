@@ -21,14 +21,18 @@ SHAPE_DEFINE(stats_row, STATS_ROW_COLUMNS, 0);
 SHAPE_DEFINE(trace_bounds_row, TRACE_BOUNDS_ROW_COLUMNS, 0);
 
 #define ALL_KINDS UINT32_MAX
-#define SCHED_KINDS (~KIND_BIT(FACT_FTRACE_FREQUENCY))
+#define SCHED_KINDS (KIND_BIT(FACT_IDENTITY) | KIND_BIT(FACT_SWITCH) | KIND_BIT(FACT_FTRACE))
+#define STATE_KINDS (SCHED_KINDS | KIND_BIT(FACT_WAKING))
 #define PROCESSES_AND(kind) (DERIVED_KINDS | KIND_BIT(kind))
 
-#define TIMED_TABLE(sql_name, row, time, from_views, from_kinds)                                  \
+#define TIMED_TABLE(sql_name, row, time, from_views, from_kinds, ...)                             \
 	{                                                                                         \
 		.name = (sql_name), .shape = &row##_shape, .class = TIMED, .views = (from_views), \
-		.kinds = (from_kinds), .time_column = COLUMN_OF(row, time)                        \
+		.kinds = (from_kinds), .time_column = COLUMN_OF(row, time), __VA_ARGS__           \
 	}
+#define OWNED_TABLE(sql_name, row, time, owner, from_views, from_kinds) \
+	TIMED_TABLE(sql_name, row, time, from_views, from_kinds,        \
+	            .owner_column = COLUMN_OF(row, owner))
 #define ENTITY_TABLE(sql_name, row, from_views)                                                   \
 	{                                                                                         \
 		.name = (sql_name), .shape = &row##_shape, .class = ENTITY, .views = (from_views) \
@@ -47,19 +51,20 @@ enum {
 };
 
 const struct table tables[TABLE_COUNT] = {
-	[TABLE_SCHED] = TIMED_TABLE("sched", sched_row, ts, SCHED, SCHED_KINDS),
+	[TABLE_SCHED] = OWNED_TABLE("sched", sched_row, ts, utid, SCHED, SCHED_KINDS),
 	[TABLE_THREAD_STATE] =
-		TIMED_TABLE("thread_state", thread_state_row, ts, SCHED, SCHED_KINDS),
-	[TABLE_SPURIOUS_WAKEUP] =
-		TIMED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts, SCHED, SCHED_KINDS),
-	[TABLE_GPU_SLICE] = TIMED_TABLE("gpu_slice", gpu_slice_row, ts, GPU, ALL_KINDS),
+		OWNED_TABLE("thread_state", thread_state_row, ts, utid, SCHED, STATE_KINDS),
+	[TABLE_SPURIOUS_WAKEUP] = OWNED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts,
+	                                      utid, SCHED, STATE_KINDS),
+	[TABLE_GPU_SLICE] = OWNED_TABLE("gpu_slice", gpu_slice_row, ts, upid, GPU, ALL_KINDS),
 	[TABLE_FRAME_SLICE] = TIMED_TABLE("frame_slice", frame_slice_row, ts, FRAMES, ALL_KINDS),
-	[TABLE_EXPECTED_FRAME] = TIMED_TABLE("expected_frame_timeline_slice", expected_frame_row,
-	                                     ts, FRAMES, ALL_KINDS),
-	[TABLE_ACTUAL_FRAME] =
-		TIMED_TABLE("actual_frame_timeline_slice", actual_frame_row, ts, FRAMES, ALL_KINDS),
-	[TABLE_VULKAN_MEMORY] = TIMED_TABLE("vulkan_memory_allocations", vulkan_memory_row,
-	                                    timestamp, COUNTERS, PROCESSES_AND(FACT_VULKAN_MEMORY)),
+	[TABLE_EXPECTED_FRAME] = OWNED_TABLE("expected_frame_timeline_slice", expected_frame_row,
+	                                     ts, upid, FRAMES, ALL_KINDS),
+	[TABLE_ACTUAL_FRAME] = OWNED_TABLE("actual_frame_timeline_slice", actual_frame_row, ts,
+	                                   upid, FRAMES, ALL_KINDS),
+	[TABLE_VULKAN_MEMORY] =
+		OWNED_TABLE("vulkan_memory_allocations", vulkan_memory_row, timestamp, upid,
+	                    COUNTERS, PROCESSES_AND(FACT_VULKAN_MEMORY)),
 	[TABLE_COUNTER] = TIMED_TABLE("counter", counter_row, ts, COUNTERS, ALL_KINDS),
 	[TABLE_COUNTER_SAMPLE] =
 		TIMED_TABLE("counter_sample", counter_sample_row, ts, COUNTERS, ALL_KINDS),

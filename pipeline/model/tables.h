@@ -45,10 +45,13 @@ struct table {
 	const char *name;
 	const struct shape *shape; /* the first column is the id, except in a SUMMARY */
 	enum table_class class;
-	uint32_t views;     /* a bit for each view that adds rows */
-	uint32_t kinds;     /* TIMED: a bit for each kind of fact that its rows depend on */
-	enum sheet sheet;   /* SHEET */
-	size_t time_column; /* TIMED */
+	uint32_t views; /* a bit for each view that adds rows */
+	/* TIMED: a bit for each kind of fact that its rows depend on, other than by adding entities
+	 */
+	uint32_t kinds;
+	enum sheet sheet;    /* SHEET */
+	size_t time_column;  /* TIMED */
+	size_t owner_column; /* its utid or upid, which the view tells fold_note_owner(); or 0 */
 };
 
 extern const struct table tables[TABLE_COUNT];

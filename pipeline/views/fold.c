@@ -7,6 +7,7 @@
 #define POOL_SLACK (256 * KIB)
 
 SHAPE_DEFINE(patch, PATCH_COLUMNS, 2);
+SHAPE_DEFINE(owner, OWNER_COLUMNS, 1);
 
 #define KNOWN_PROCESS_COLUMNS(X) X(INT, machine) X(INT, pid) X(INT, upid)
 SHAPE(known_process, KNOWN_PROCESS_COLUMNS, 2);
@@ -33,6 +34,7 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 		               .source = source,
 		               .wanted = wanted,
 		               .totals = NO_TOTALS,
+		               .owners = MAP_OF(owner),
 		               .cache = xcalloc(1, views[view]->cache_size) };
 	for (size_t i = 0; i < MAX_LEDGERS; i++) {
 		const struct ledger_type *type =
@@ -69,6 +71,7 @@ void fold_next_segment(struct fold *fold)
 		fold->process_facts[i].size = 0;
 	for (size_t i = 0; i < MAX_TALLIES; i++)
 		fold->tallies[i].size = 0;
+	fold->entity_kinds = 0;
 	if (pool_size(&fold->pool) < POOL_SLACK)
 		return;
 	struct pool kept = { 0 };
@@ -94,6 +97,7 @@ void fold_done(struct fold *fold)
 		buffer_done(&fold->process_facts[i]);
 	for (size_t i = 0; i < MAX_TALLIES; i++)
 		buffer_done(&fold->tallies[i]);
+	map_done(&fold->owners);
 	pool_done(&fold->pool);
 	free(fold->cache);
 }
@@ -116,7 +120,8 @@ int64_t fold_add_entity(struct fold *fold, enum table_id table, const void *row)
 	const struct shape *shape = tables[table].shape;
 	const union cell *cells = row;
 	int64_t number = fold->totals.rows[table]++;
-	for (size_t i = 1; i < shape->n_columns; i++)
+	fold->entity_kinds |= KIND_BIT(lane_kind(fold->lane));
+	for (size_t i = 1; fold_wants(fold, SWEEP) && i < shape->n_columns; i++)
 		if (!cell_is_null(&shape->columns[i], cells[i]) || number < fold->first_rows[table])
 			fold_patch(fold, table, number, i, cells[i]);
 	return number;

@@ -24,7 +24,12 @@ SHAPE_DECLARE(patch, PATCH_COLUMNS);
 /* Ledgers hold all of a view's state. These are common to the views; their own follow. */
 enum { LEDGER_STATS, LEDGER_UPIDS, LEDGER_TRACKS, LEDGER_ENCLOSING, FIRST_OWN_LEDGER };
 #define MAX_LEDGERS 12
-#define MAX_TALLIES 4
+#define MAX_TALLIES 5
+
+/* The last tally is common too: the threads or processes that the segment's rows may belong to. */
+#define TALLY_OWNERS (MAX_TALLIES - 1)
+#define OWNER_COLUMNS(X) X(INT, id, .coding = DELTA)
+SHAPE_DECLARE(owner, OWNER_COLUMNS);
 
 struct ledger_type {
 	const struct shape *shape;
@@ -76,6 +81,10 @@ struct fold {
 	struct buffer patches[VIEW_TABLE_COUNT]; /* in a sweep */
 	struct buffer process_facts[2];
 	struct buffer tallies[MAX_TALLIES]; /* rows of the view's tally shapes */
+	struct map owners;
+	uint32_t lane; /* of the fact that is being applied */
+	uint32_t
+		entity_kinds; /* a bit for each kind of fact that added an entity in this segment */
 	/* The view's own way for a report to narrow or refine its tallies; NULL in stored ones. */
 	const void *focus;
 };
@@ -91,7 +100,7 @@ struct view {
 	struct ledger_type ledgers[MAX_LEDGERS - FIRST_OWN_LEDGER];
 	/* They may be filled at any time up to the end of tidy(), and may hold texts of the pool.
 	 */
-	const struct shape *tallies[MAX_TALLIES];
+	const struct shape *tallies[TALLY_OWNERS];
 	size_t cache_size;
 	/* Sets up the cache, once the ledgers are loaded. Optional, like the last two. A horizon is
 	 * a start too, so what is done `from_start` must do no harm if it has been done before. */
@@ -105,6 +114,12 @@ struct view {
 };
 
 extern const struct view *const views[VIEW_COUNT];
+
+/* NULL if the view has no such tally. */
+static inline const struct shape *tally_shape(enum view_id view, size_t tally)
+{
+	return tally == TALLY_OWNERS ? &owner_shape : views[view]->tallies[tally];
+}
 
 /* For whoever runs a fold: init, fill the ledgers and totals from a checkpoint, then resume. */
 void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
@@ -162,6 +177,13 @@ int64_t fold_add_entity(struct fold *fold, enum table_id table, const void *row)
 
 /* Appends a map's rows to a tally, in key order, and empties the map. */
 void fold_tally_map(struct fold *fold, size_t tally, struct map *map);
+
+/* Says that a row of this segment has that value in its table's owner_column. */
+ALWAYS_INLINE void fold_note_owner(struct fold *fold, int64_t id)
+{
+	if (fold_wants(fold, SWEEP) && !map_find(&fold->owners, KEY(id)))
+		map_get(&fold->owners, KEY(id));
+}
 
 static inline void fold_extend_bounds(struct fold *fold, int64_t ts, int64_t end)
 {

@@ -202,6 +202,7 @@ static void start_frame(struct fold *fold, uint32_t lane, const struct timeline_
 		enum table_id table =
 			fact->type == TIMELINE_ACTUAL ? TABLE_ACTUAL_FRAME : TABLE_EXPECTED_FRAME;
 		struct track *track = free_track(fold, lane, upid, fact);
+		fold_note_owner(fold, upid);
 		track->depth = 1;
 		track->top_end = INT64_MAX;
 		frame.table = table;

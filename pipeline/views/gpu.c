@@ -158,6 +158,7 @@ static void add_stage(struct fold *fold, uint32_t lane, const struct render_stag
 	if (!track_place(fold, queue_track(fold, lane, upid, fact), lane, fact, fact->dur, &slice))
 		return;
 	slice.name = fact->name;
+	fold_note_owner(fold, upid);
 	int64_t submit_id = submits_link(fold, upid, fact->submission_id, &slice);
 	if (fold_wants(fold, SWEEP))
 		tally_stage(fold, lane, upid, fact, &slice);
@@ -182,6 +183,7 @@ static void add_submit(struct fold *fold, uint32_t lane, const struct submit_fac
 	struct slice_row slice;
 	if (!track_place(fold, track, lane, fact, fact->dur, &slice))
 		return;
+	fold_note_owner(fold, upid);
 	submits_add(fold, lane, upid, fact->submission_id, &slice);
 	struct gpu_slice_row *row = fold_add_slice(fold, TABLE_GPU_SLICE, &slice);
 	if (!row)

@@ -226,6 +226,8 @@ ALWAYS_INLINE void switch_threads(struct fold *fold, uint32_t lane, const void *
 			                   .utid = event.next->utid,
 			                   .priority = event.next_priority };
 
+	if (fold_wants(fold, TABLE_SCHED))
+		return;
 	if (!event.prev->is_idle) {
 		if (event.prev->phase == PHASE_RUNNING)
 			close_state(fold, event.prev, ts);
@@ -491,9 +493,20 @@ static void tally_cpus(struct fold *fold, struct cached_cpu *cpus)
 	}
 }
 
+/* A row that leaves its thread's state alone is the idle thread's, or a spurious wakeup. */
+static void note_owners(struct fold *fold)
+{
+	const struct thread *thread;
+	MAP_FOREACH(thread, fold_map(fold, LEDGER_THREADS))
+		if (thread->row >= fold->first_rows[TABLE_THREAD_STATE] || thread->is_idle ||
+		    !is_waiting(thread->phase))
+			fold_note_owner(fold, thread->utid);
+}
+
 static void tidy(struct fold *fold, uint32_t lane, const struct fact *last)
 {
 	struct sched *sched = fold->cache;
+	note_owners(fold);
 	tally_latencies(fold, &sched->wakeups);
 	for (size_t i = 0; i < MAX_MACHINES; i++)
 		tally_cpus(fold, sched->cpus[i]);

@@ -343,6 +343,7 @@ void add_vulkan_event(struct fold *fold, uint32_t lane, const struct vulkan_memo
 	const struct text *source = TEXT_AT(sources, fact->source, NULL);
 	const struct text *operation = TEXT_AT(operations, fact->operation, NULL);
 	const struct text *scope = vulkan_scope_name(fact->scope);
+	fold_note_owner(fold, change.upid);
 	struct vulkan_memory_row *row = fold_add(fold, TABLE_VULKAN_MEMORY);
 	if (row)
 		*row = (struct vulkan_memory_row){ .id = id,

@@ -43,6 +43,8 @@ bool block_open(struct block_reader *reader, struct packer *packer, const struct
 size_t block_read(struct block_reader *reader, union cell *rows, size_t limit);
 /* Steps over whole runs of rows whose first column, which must be DELTA, stays below `value`. */
 void block_skip_below(struct block_reader *reader, int64_t value);
+/* Makes the rows still to be read refer to copies of their texts. */
+void block_move_texts(struct block_reader *reader, const struct shape *shape, struct pool *pool);
 void block_reader_done(struct block_reader *reader);
 
 /* Any number of rows, as a run of sized blocks. */

@@ -246,6 +246,15 @@ size_t block_read(struct block_reader *reader, union cell *rows, size_t limit)
 	return count;
 }
 
+void block_move_texts(struct block_reader *reader, const struct shape *shape, struct pool *pool)
+{
+	for (size_t i = 0; reader->next_row < reader->n_rows && i < reader->n_columns; i++) {
+		const struct column_reader *column = &reader->columns[i];
+		for (size_t j = 0; column_is_text(&shape->columns[i]) && j < column->n_values; j++)
+			column->values[j].text = pool_add_text(pool, column->values[j].text);
+	}
+}
+
 void block_reader_done(struct block_reader *reader)
 {
 	arena_done(&reader->arena);

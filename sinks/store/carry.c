@@ -5,6 +5,7 @@
 #include "pipeline/views/frames.h"
 #include "pipeline/views/sched.h"
 #include "sinks/store/idle.h"
+#include "sinks/store/replay.h"
 #include "sinks/store/writer.h"
 
 /* Nothing says that a layer has gone, so its last phases stay open for ever. */

@@ -167,6 +167,22 @@ void merge_open(struct merge *merge, struct snapshot *snapshot, const struct mer
 	rebuild(merge);
 }
 
+void merge_copy_open_texts(struct merge *merge)
+{
+	for (struct lane_cursor *cursor = merge->cursors;
+	     cursor < merge->cursors + merge->n_cursors; cursor++) {
+		struct lane_blocks *blocks = cursor->blocks;
+		if (!blocks->rows)
+			continue;
+		struct shape shape = { fact_types[lane_kind(cursor->lane)].shape->columns,
+			               cursor->width, 0 };
+		block_move_texts(&blocks->reader, &shape, merge->request.pool);
+		for (const union cell *row = cursor->row; row != cursor->end; row += cursor->width)
+			row_move_texts(&shape, blocks->rows + (row - blocks->rows),
+			               merge->request.pool);
+	}
+}
+
 void merge_close(struct merge *merge)
 {
 	for (size_t i = 0; i < merge->n_cursors; i++) {

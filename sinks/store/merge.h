@@ -49,6 +49,9 @@ struct merge {
 void merge_open(struct merge *merge, struct snapshot *snapshot,
                 const struct merge_request *request);
 void merge_close(struct merge *merge);
+/* After the request's pool has been taken away and emptied: fills it with the texts of the facts
+ * still to come from the open blocks. The old texts must still be there. */
+void merge_copy_open_texts(struct merge *merge);
 
 /* Makes the winner ready. Returns false at the end, or on a failure, which the snapshot then has.
  */

@@ -9,7 +9,7 @@ struct page_index {
 	uint32_t slots[];
 };
 
-static struct page *page_new(enum table_id table, size_t count)
+struct page *page_new(enum table_id table, size_t count)
 {
 	struct page *page = xcalloc(1, sizeof(*page));
 	page->table = table;
@@ -27,6 +27,7 @@ void page_free(struct page *page)
 	for (size_t i = 0; i < page->width; i++)
 		free(page->indexes[i]);
 	pool_done(&page->pool);
+	pool_done(&page->fact_texts);
 	free(page->rows);
 	free(page->numbers);
 	free(page);
@@ -74,9 +75,8 @@ void page_apply_patches(struct page *page, const struct buffer *patches)
 	}
 }
 
-/* With what the segments in [first_segment, end_segment) changed, in order. */
-static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum view_id view,
-                            int64_t first_segment, int64_t end_segment)
+void page_load_patches(struct page *page, struct snapshot *snapshot, enum view_id view,
+                       int64_t first_segment, int64_t end_segment)
 {
 	struct buffer patches = { 0 };
 	int64_t index = -1;
@@ -103,38 +103,6 @@ static void patch_page_rows(struct snapshot *snapshot, struct page *page, enum v
 	}
 	buffer_done(&patches);
 	page->size += pool_size(&page->pool);
-}
-
-struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                         int64_t index)
-{
-	struct segment segment;
-	struct stored_fold stored;
-	struct fold *fold = &stored.fold;
-	load_segment(&snapshot->derived, snapshot->session, view, index, &segment);
-	restore_fold(&stored, snapshot, view, index, table);
-	int64_t first_row = fold->first_rows[table];
-	struct page *page = page_new(table, (size_t)MAX(segment.totals.rows[table] - first_row, 0));
-	page->first_row = first_row;
-	fold->rows = page->rows;
-	fold->row_limit = segment.totals.rows[table];
-
-	struct merge merge;
-	merge_open(&merge, snapshot,
-	           &(struct merge_request){ .kinds = views[view]->kinds & tables[table].kinds,
-	                                    .mentioning_kinds = views[view]->mentioning_kinds,
-	                                    .after = stored.after,
-	                                    .until = segment.last,
-	                                    .pool = &fold->pool });
-	run_segment(&stored, &merge, INT64_MAX, &(struct segment){ 0 });
-	merge_close(&merge);
-	if (fold->totals.rows[table] != fold->row_limit)
-		txn_damaged(&snapshot->derived, "a segment");
-	page->pool = fold->pool;
-	fold->pool = (struct pool){ 0 };
-	fold_done(fold);
-	patch_page_rows(snapshot, page, view, index + 1, INT64_MAX);
-	return page;
 }
 
 #define ROW_NUMBER_COLUMNS(X) X(INT, number, .coding = DELTA)
@@ -186,7 +154,7 @@ static struct page *unpack_carried(struct snapshot *snapshot, enum table_id tabl
 struct page *load_carried_page(struct snapshot *snapshot, enum table_id table, enum view_id view)
 {
 	struct page *page = unpack_carried(snapshot, table, view, 0, 0);
-	patch_page_rows(snapshot, page, view, snapshot->horizon.first_segments[view], INT64_MAX);
+	page_load_patches(page, snapshot, view, snapshot->horizon.first_segments[view], INT64_MAX);
 	return page;
 }
 
@@ -207,7 +175,7 @@ struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, en
 		if (page->numbers)
 			page->numbers[i] = first;
 	}
-	patch_page_rows(snapshot, page, view, first_segment, end_segment);
+	page_load_patches(page, snapshot, view, first_segment, end_segment);
 	return page;
 }
 

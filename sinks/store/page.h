@@ -15,7 +15,7 @@ struct page {
 	/* The view's numbers for them: from first_row on, unless some between have expired. */
 	int64_t first_row;
 	int64_t *numbers;
-	struct pool pool;
+	struct pool pool, fact_texts;
 	struct page_index *indexes[SHAPE_MAX_COLUMNS];
 	size_t size; /* bytes */
 	/* The reader's. */
@@ -24,9 +24,9 @@ struct page {
 	uint64_t last_used;
 };
 
+/* Its rows are for the caller to fill in. */
+struct page *page_new(enum table_id table, size_t count);
 /* Each returns a page even if the snapshot fails, but then one that must not be used. */
-struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                         int64_t index);
 struct page *load_carried_page(struct snapshot *snapshot, enum table_id table, enum view_id view);
 /* Of the first n_entities, as the segments before `end_segment` left them. */
 struct page *load_entity_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
@@ -48,6 +48,9 @@ static inline int64_t page_row_number(const struct page *page, size_t row)
 size_t page_find_number(const struct page *page, int64_t number);
 /* Takes a buffer of struct patch, whose texts must outlast the page. */
 void page_apply_patches(struct page *page, const struct buffer *patches);
+/* Applies what the segments in [first_segment, end_segment) changed, in order. */
+void page_load_patches(struct page *page, struct snapshot *snapshot, enum view_id view,
+                       int64_t first_segment, int64_t end_segment);
 /* The value of a CARRIED record, from buffers of rows and of their numbers. */
 void pack_carried(struct packer *packer, enum table_id table, const struct buffer *rows,
                   const struct buffer *numbers, struct buffer *packed);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "sinks/store/runs.h"
 #include "sinks/store/summary.h"
 #include "sinks/store/sweeper.h"
 
@@ -30,6 +31,7 @@ struct reader {
 		struct segment segment;
 	} segments[CACHED_SEGMENTS];
 	struct map pages;
+	struct runs runs;
 	uint64_t clock;
 	struct page *found_in[TABLE_COUNT]
 			     [2]; /* where the last ids were, which the next are likely near */
@@ -54,6 +56,7 @@ static void forget_everything(struct reader *reader)
 	map_done(&reader->pages);
 	memset(reader->segments, 0, sizeof(reader->segments));
 	memset(reader->found_in, 0, sizeof(reader->found_in));
+	runs_done(&reader->runs);
 	snapshot_close(&reader->snapshot);
 	reader->is_settled = false;
 }
@@ -110,15 +113,18 @@ int reader_begin(struct reader *reader)
 
 void reader_end(struct reader *reader)
 {
+	runs_done(&reader->runs);
 	if (reader->error->code < 0 || !reader_pause(reader))
 		forget_everything(reader);
 }
 
 bool reader_pause(struct reader *reader)
 {
-	if (reader->is_settled)
-		snapshot_pause(&reader->snapshot);
-	return reader->is_settled;
+	if (!reader->is_settled)
+		return false;
+	runs_pause(&reader->runs);
+	snapshot_pause(&reader->snapshot);
+	return true;
 }
 
 struct snapshot *reader_snapshot(struct reader *reader)
@@ -203,6 +209,21 @@ struct page_range reader_pages(struct reader *reader, enum table_id table, enum 
 	return range;
 }
 
+int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_id view,
+                         int64_t index)
+{
+	return reader_segment(reader, view, index - 1)->totals.rows[table];
+}
+
+static void evict(struct reader *reader, const struct cached_page *cached)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(reader->found_in[0]); i++)
+		if (reader->found_in[cached->table][i] == cached->page)
+			reader->found_in[cached->table][i] = NULL;
+	page_free(cached->page);
+	map_remove(&reader->pages, KEY(cached->table, cached->view, cached->index));
+}
+
 static void make_room(struct reader *reader)
 {
 	for (;;) {
@@ -217,12 +238,46 @@ static void make_room(struct reader *reader)
 		}
 		if (size <= CACHE_SIZE || !oldest)
 			return;
-		for (size_t i = 0; i < ARRAY_SIZE(reader->found_in[0]); i++)
-			if (reader->found_in[oldest->table][i] == oldest->page)
-				reader->found_in[oldest->table][i] = NULL;
-		page_free(oldest->page);
-		map_remove(&reader->pages, KEY(oldest->table, oldest->view, oldest->index));
+		evict(reader, oldest);
 	}
+}
+
+void reader_discard(struct reader *reader, enum table_id table, enum view_id view, int64_t index)
+{
+	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index));
+	if (cached && !cached->page->pins && !cached->page->indexes[0])
+		evict(reader, cached);
+}
+
+bool reader_has_room_for(struct reader *reader, enum table_id table, enum view_id view,
+                         struct page_range range)
+{
+	int64_t rows = reader_first_row(reader, table, view, range.end);
+	rows -= reader_first_row(reader, table, view,
+	                         MAX(range.first, reader->horizon.first_segments[view]));
+	return (size_t)rows * shape_row_size(tables[table].shape) <= CACHE_SIZE;
+}
+
+bool reader_may_have_owner(struct reader *reader, enum table_id table, enum view_id view,
+                           int64_t index, int64_t owner)
+{
+	struct snapshot *snapshot;
+	return index < reader->horizon.first_segments[view] ||
+	       map_find(&reader->pages, KEY(table, view, index)) ||
+	       !(snapshot = reader_snapshot(reader)) ||
+	       segment_has_owner(snapshot, view, index, owner);
+}
+
+static struct page *replay(struct reader *reader, enum table_id table, enum view_id view,
+                           int64_t index)
+{
+	struct settled_session settled = { reader->session, reader->times_reopened,
+		                           reader->horizon.ts };
+	return runs_replay(&reader->runs, &reader->snapshot,
+	                   &(struct page_request){ table, view, index,
+	                                           reader_first_row(reader, table, view, index),
+	                                           reader->n_segments[view],
+	                                           reader->is_settled ? &settled : NULL });
 }
 
 static struct page *make_page(struct reader *reader, struct snapshot *snapshot, enum table_id table,
@@ -233,7 +288,7 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 	case TIMED:
 		return index < reader->horizon.first_segments[view]
 		               ? load_carried_page(snapshot, table, view)
-		               : replay_page(snapshot, table, view, index);
+		               : replay(reader, table, view, index);
 	case ENTITY:
 		return load_entity_page(snapshot, table, view, index,
 		                        reader->totals[view].rows[table], INT64_MAX);
@@ -245,12 +300,6 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 		struct trace_bounds_row bounds = reader_bounds(reader);
 		return copy_page(table, &bounds, 1);
 	}
-}
-
-static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view,
-                           int64_t segment)
-{
-	return reader_segment(reader, view, segment - 1)->totals.rows[table];
 }
 
 static struct page *pin(struct reader *reader, struct page *page)
@@ -267,8 +316,8 @@ struct page *reader_load(struct reader *reader, enum table_id table, enum view_i
 	if (cached)
 		return pin(reader, cached->page);
 	if (tables[table].class == TIMED && index >= reader->horizon.first_segments[view]) {
-		int64_t before = rows_before(reader, table, view, index);
-		if (before == rows_before(reader, table, view, index + 1))
+		int64_t before = reader_first_row(reader, table, view, index);
+		if (before == reader_first_row(reader, table, view, index + 1))
 			return NULL;
 	}
 	struct snapshot *snapshot = reader_snapshot(reader);
@@ -434,39 +483,9 @@ int64_t reader_origin(const struct reader *reader)
 	return bounds_of(reader->totals, 0).start_ts;
 }
 
-static int64_t count_page_losses(struct reader *reader, enum view_id view, int64_t index,
-                                 int64_t from, int64_t to)
+const struct totals *reader_view_totals(const struct reader *reader, enum view_id view)
 {
-	struct page *page = reader_load(reader, TABLE_LOSS, view, index);
-	int64_t count = 0;
-	for (size_t i = 0; page && i < page->count; i++) {
-		const struct loss_row *loss = (const void *)page_row(page, i);
-		count += loss->ts <= to && saturating_add(loss->ts, loss->dur) >= from;
-	}
-	page_unpin(page);
-	return count;
-}
-
-int64_t reader_count_losses(struct reader *reader, int64_t from, int64_t to)
-{
-	int64_t count = 0;
-	from = MAX(from, reader->horizon.ts);
-	for (enum view_id view = 0; view < VIEW_COUNT && from <= to; view++) {
-		if (reader->totals[view].rows[TABLE_LOSS] == 0)
-			continue;
-		struct page_range range = reader_segments(reader, view, from, to);
-		count +=
-			reader_segment(reader, view, range.first - 1)->totals.last_loss_end >= from;
-		if (range.first < range.end)
-			count += count_page_losses(reader, view, range.first, from, to);
-		if (range.first + 1 >= range.end)
-			continue;
-		/* The segments between the first and the last lie wholly inside. */
-		count += rows_before(reader, TABLE_LOSS, view, range.end - 1);
-		count -= rows_before(reader, TABLE_LOSS, view, range.first + 1);
-		count += count_page_losses(reader, view, range.end - 1, from, to);
-	}
-	return count;
+	return &reader->totals[view];
 }
 
 const struct lane_info *reader_lanes(const struct reader *reader, size_t *count)
@@ -481,19 +500,13 @@ int64_t reader_earliest_unseen(struct reader *reader, const struct lane_info *in
 	return snapshot ? snapshot_earliest_unseen(snapshot, info, seen) : INT64_MAX;
 }
 
-int64_t reader_first_row(struct reader *reader, enum table_id table, enum view_id view,
-                         int64_t index)
-{
-	return rows_before(reader, table, view, index);
-}
-
 struct page *reader_find_number(struct reader *reader, enum table_id table, enum view_id view,
                                 int64_t number, size_t *row)
 {
 	int64_t low = reader->horizon.first_segments[view] - 1;
 	for (int64_t high = reader->n_segments[view] - 1; low < high;) {
 		int64_t middle = high - (high - low) / 2;
-		if (rows_before(reader, table, view, middle) <= number)
+		if (reader_first_row(reader, table, view, middle) <= number)
 			low = middle;
 		else
 			high = middle - 1;

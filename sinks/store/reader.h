@@ -33,6 +33,14 @@ struct page_range reader_pages(struct reader *reader, enum table_id table, enum 
 /* Pins the page, or returns NULL if it has no rows. */
 struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view,
                          int64_t index);
+/* Whether the cache can hold those pages of a timed table. */
+bool reader_has_room_for(struct reader *reader, enum table_id table, enum view_id view,
+                         struct page_range range);
+/* Says that the page is unlikely to be wanted again. */
+void reader_discard(struct reader *reader, enum table_id table, enum view_id view, int64_t index);
+/* False only if no row of the page has that value in the table's owner_column. */
+bool reader_may_have_owner(struct reader *reader, enum table_id table, enum view_id view,
+                           int64_t index, int64_t owner);
 /* Pins the page that has the row with that id, or returns NULL. */
 struct page *reader_find(struct reader *reader, enum table_id table, int64_t id, size_t *row);
 
@@ -44,6 +52,7 @@ static inline void page_unpin(struct page *page)
 
 /* Those that have expired count too. */
 int64_t reader_count_rows(const struct reader *reader, enum table_id table);
+const struct totals *reader_view_totals(const struct reader *reader, enum view_id view);
 /* Of what the store still holds. */
 struct trace_bounds_row reader_bounds(const struct reader *reader);
 /* The time before which all has expired but the rows that reach past it; else 0. */

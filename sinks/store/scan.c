@@ -1,5 +1,7 @@
 #include "sinks/store/scan.h"
 
+#define PAGES_KEPT_BEHIND 2
+
 void scan_stop(struct scan *scan)
 {
 	page_unpin(scan->page);
@@ -45,24 +47,49 @@ static void enter_page(struct scan *scan, struct page *page)
 	scan->first = match;
 }
 
-static bool next_page(struct scan *scan)
+static struct page *load_page(struct scan *scan, int64_t index)
 {
 	const struct scan_request *request = &scan->request;
+	const struct table *table = &tables[request->table];
+	if (table->owner_column && request->filter_column == table->owner_column &&
+	    !reader_may_have_owner(scan->reader, request->table, scan->view, index,
+	                           request->filter_value))
+		return NULL;
+	/* The next page then gets memory that the CPU still has cached. */
+	if (scan->overflows_cache)
+		reader_discard(
+			scan->reader, request->table, scan->view,
+			index + (request->backward ? PAGES_KEPT_BEHIND : -PAGES_KEPT_BEHIND));
+	return reader_load(scan->reader, request->table, scan->view, index);
+}
+
+static void enter_view(struct scan *scan)
+{
+	const struct scan_request *request = &scan->request;
+	scan->view = (enum view_id)scan->next_view++;
+	scan->pages =
+		reader_pages(scan->reader, request->table, scan->view, request->from, request->to);
+	scan->overflows_cache =
+		tables[request->table].class == TIMED &&
+		scan->pages.end - scan->pages.first > PAGES_KEPT_BEHIND &&
+		!reader_has_room_for(scan->reader, request->table, scan->view, scan->pages);
+}
+
+static bool next_page(struct scan *scan)
+{
 	page_unpin(scan->page);
 	scan->page = NULL;
 	while (!scan->page) {
 		if (scan->pages.first < scan->pages.end) {
-			int64_t index = request->backward ? --scan->pages.end : scan->pages.first++;
 			struct page *page =
-				reader_load(scan->reader, request->table, scan->view, index);
+				load_page(scan, scan->request.backward ? --scan->pages.end
+			                                               : scan->pages.first++);
 			if (page)
 				enter_page(scan, page);
 			else if (reader_has_failed(scan->reader))
 				return false;
 		} else if (scan->next_view < VIEW_COUNT) {
-			scan->view = (enum view_id)scan->next_view++;
-			scan->pages = reader_pages(scan->reader, request->table, scan->view,
-			                           request->from, request->to);
+			enter_view(scan);
 		} else {
 			return false;
 		}

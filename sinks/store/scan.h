@@ -26,6 +26,7 @@ struct scan {
 	struct page *page;
 	size_t first, end; /* the rows left of this page's */
 	bool follows_index;
+	bool overflows_cache;
 };
 
 void scan_start(struct scan *scan, struct reader *reader, struct scan_request request);

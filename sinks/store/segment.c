@@ -103,6 +103,40 @@ void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segmen
 	map_done(&stats.removed);
 }
 
+void load_tallies(struct snapshot *snapshot, enum view_id view, int64_t segment, unsigned wanted,
+                  struct buffer tallies[MAX_TALLIES], struct pool *pool)
+{
+	struct bytes packed;
+	bool sound =
+		txn_get(&snapshot->derived,
+	                segment_key(snapshot->session, RECORD_TALLIES, view, segment), &packed);
+	for (size_t i = 0; i < MAX_TALLIES; i++) {
+		const struct shape *shape = tally_shape(view, i);
+		struct bytes blocks;
+		tallies[i].size = 0;
+		if (sound && shape)
+			sound = bytes_take_sized(&packed, &blocks) &&
+			        (!(wanted >> i & 1) ||
+			         rows_unpack(&snapshot->packer, shape, blocks, &tallies[i], pool));
+	}
+	for (size_t i = 0; !sound && i < MAX_TALLIES; i++)
+		tallies[i].size = 0;
+	if (!sound)
+		txn_damaged(&snapshot->derived, "a tally");
+}
+
+bool segment_has_owner(struct snapshot *snapshot, enum view_id view, int64_t segment, int64_t id)
+{
+	struct buffer tallies[MAX_TALLIES] = { 0 };
+	load_tallies(snapshot, view, segment, 1U << TALLY_OWNERS, tallies, NULL);
+	const struct owner *owners = (const void *)tallies[TALLY_OWNERS].data;
+	bool has = false;
+	for (size_t i = 0; i < tallies[TALLY_OWNERS].size / sizeof(*owners); i++)
+		has |= owners[i].id == id;
+	buffer_done(&tallies[TALLY_OWNERS]);
+	return has;
+}
+
 static bool recall(struct fold_source *source, size_t index, void *row, struct pool *pool)
 {
 	struct stored_fold *stored = CONTAINER_OF(source, struct stored_fold, source);
@@ -169,10 +203,14 @@ void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
 		if (unlikely(count == 0))
 			segment->first_ts = fact->ts;
 		last = *fact;
+		fold->lane = lane;
 		view->apply(fold, lane, fact);
 	}
-	if (count > 0 && view->tidy)
+	/* Of what it does, a replay can want only the loss that it may add. */
+	if (count > 0 && view->tidy && (fold_wants(fold, SWEEP) || fold_wants(fold, TABLE_LOSS)))
 		view->tidy(fold, lane, &last);
+	fold_tally_map(fold, TALLY_OWNERS, &fold->owners);
+	segment->entity_kinds = fold->entity_kinds;
 	segment->last = stored->after = (struct position){ last.ts, lane, last.ordinal };
 	segment->n_facts = count;
 }

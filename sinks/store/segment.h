@@ -10,7 +10,8 @@ struct segment {
 	int64_t first_ts;
 	struct position last; /* its last fact */
 	int64_t n_facts;
-	int64_t is_full; /* else it is the last, and grows when there are more facts */
+	int64_t is_full;      /* else it is the last, and grows when there are more facts */
+	int64_t entity_kinds; /* as in struct fold */
 	struct totals totals;
 };
 
@@ -48,6 +49,11 @@ void pack_checkpoint(struct packer *packer, const struct fold *fold, size_t n_le
 /* Adds to a map of struct stat_count what the view had counted by the end of a segment. */
 void add_view_stats(struct snapshot *snapshot, enum view_id view, int64_t segment,
                     struct map *counts);
+
+/* Replaces the rows of the tallies, with the stored ones for each bit of `wanted`. */
+void load_tallies(struct snapshot *snapshot, enum view_id view, int64_t segment, unsigned wanted,
+                  struct buffer tallies[MAX_TALLIES], struct pool *pool);
+bool segment_has_owner(struct snapshot *snapshot, enum view_id view, int64_t segment, int64_t id);
 
 /* Visits each entry of a ledger, those that have spilled too, in no order. It may leave out those
  * that have not changed since before that segment. */

@@ -124,18 +124,19 @@ static void spill_large_ledgers(struct writing *writing, struct snapshot *snapsh
 
 static void write_tallies(struct writing *writing)
 {
-	const struct shape *const *shapes = views[writing->fold->view]->tallies;
 	struct buffer blocks = { 0 };
-	for (size_t i = 0; i < MAX_TALLIES && shapes[i]; i++) {
+	for (size_t i = 0; i < MAX_TALLIES; i++) {
+		const struct shape *shape = tally_shape(writing->fold->view, i);
 		const struct buffer *rows = &writing->fold->tallies[i];
+		if (!shape)
+			continue;
 		blocks.size = 0;
-		rows_pack(writing->packer, shapes[i], (const void *)rows->data,
-		          rows->size / shape_row_size(shapes[i]), &blocks);
+		rows_pack(writing->packer, shape, (const void *)rows->data,
+		          rows->size / shape_row_size(shape), &blocks);
 		buffer_put_sized(&writing->packed, buffer_bytes(&blocks));
 	}
 	buffer_done(&blocks);
-	if (shapes[0])
-		put_for_segment(writing, RECORD_TALLIES);
+	put_for_segment(writing, RECORD_TALLIES);
 }
 
 bool write_segment(struct stored_fold *stored, int64_t index, struct segment *segment,

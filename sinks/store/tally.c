@@ -35,23 +35,10 @@ static void fold_again(struct snapshot *snapshot, const struct tally_request *re
 static void read_stored(struct snapshot *snapshot, const struct tally_request *request,
                         int64_t index, struct buffer tallies[MAX_TALLIES])
 {
-	const struct shape *const *shapes = views[request->view]->tallies;
 	struct pool pool = { 0 };
-	struct bytes packed;
-	bool sound = txn_get(&snapshot->derived,
-	                     segment_key(snapshot->session, RECORD_TALLIES, request->view, index),
-	                     &packed);
-	for (size_t i = 0; sound && i < MAX_TALLIES && shapes[i]; i++) {
-		struct bytes blocks;
-		tallies[i].size = 0;
-		sound = bytes_take_sized(&packed, &blocks) &&
-		        (!(request->wanted >> i & 1) ||
-		         rows_unpack(&snapshot->packer, shapes[i], blocks, &tallies[i], &pool));
-	}
-	if (sound)
+	load_tallies(snapshot, request->view, index, request->wanted, tallies, &pool);
+	if (snapshot->error->code == 0)
 		request->visit(request->context, tallies);
-	else
-		txn_damaged(&snapshot->derived, "a tally");
 	pool_done(&pool);
 }
 
@@ -75,6 +62,22 @@ void reader_tally(struct reader *reader, const struct tally_request *request)
 	}
 	for (size_t i = 0; i < MAX_TALLIES; i++)
 		buffer_done(&tallies[i]);
+}
+
+const struct buffer *stored_tally_load(struct stored_tally *self, struct reader *reader,
+                                       enum view_id view, int64_t segment, size_t tally)
+{
+	pool_done(&self->pool);
+	load_tallies(reader_own_snapshot(reader), view, segment, 1U << tally, self->tallies,
+	             &self->pool);
+	return &self->tallies[tally];
+}
+
+void stored_tally_done(struct stored_tally *self)
+{
+	for (size_t i = 0; i < MAX_TALLIES; i++)
+		buffer_done(&self->tallies[i]);
+	pool_done(&self->pool);
 }
 
 struct fold *moment_open(struct moment *moment, struct reader *reader, enum view_id view,

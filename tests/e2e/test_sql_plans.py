@@ -1,14 +1,25 @@
 """What the tables do to save SQLite work must not change an answer."""
 
+import random
+import time
+
 import pytest
 
+import ftrace
 from harness import simulate
+from live import LiveSession
+from rpc import Client
 
 
 @pytest.fixture(scope="module")
-def session(daemon):
+def trace():
     """Long enough for a grouping of thread_state to spill."""
-    return daemon.ingest(simulate("--size", "16M", "--duration", "1h", "--seed", 3))
+    return simulate("--size", "16M", "--duration", "1h", "--seed", 3)
+
+
+@pytest.fixture(scope="module")
+def session(daemon, trace):
+    return daemon.ingest(trace)
 
 
 @pytest.mark.parametrize("query", [
@@ -20,7 +31,8 @@ def session(daemon):
     " max(waker_id), max(utid) FROM thread_state GROUP BY 1",
     "SELECT {utid}, max(blocked_function) FROM thread_state GROUP BY 1",
     "SELECT {end_state}, count(*) FROM sched WHERE cpu = 3 GROUP BY 1 ORDER BY 1 DESC",
-    "SELECT thread.name, sum(dur) FROM sched JOIN thread USING (utid) GROUP BY {utid} ORDER BY 2, 1",
+    "SELECT thread.name, sum(dur) FROM sched JOIN thread USING (utid)"
+    " GROUP BY {utid} ORDER BY 2, 1",
     "SELECT ts, rowid, dur FROM sched ORDER BY {cpu}, ts DESC LIMIT 50 OFFSET 30000",
     "SELECT {upid}, count(*), sum(dur) FROM gpu_slice GROUP BY 1",
     "SELECT ts FROM sched WHERE ts < trace_start() + 1e8 AND cpu IN (SELECT 1 UNION SELECT 2)"
@@ -40,3 +52,62 @@ def test_grouping_gives_what_sorting_does(session, query):
 def test_a_grouped_query_is_not_sorted_again(session):
     plan = session.rows("EXPLAIN QUERY PLAN SELECT utid, sum(dur) FROM sched GROUP BY utid")
     assert not any("B-TREE" in step[-1] for step in plan)
+
+
+@pytest.mark.parametrize("table, owner", [
+    ("sched", "utid"), ("thread_state", "utid"), ("spurious_sched_wakeup", "utid"),
+    ("gpu_slice", "upid"), ("vulkan_memory_allocations", "upid"),
+    ("expected_frame_timeline_slice", "upid"), ("actual_frame_timeline_slice", "upid"),
+])
+def test_skipping_segments_by_owner_misses_no_row(session, table, owner):
+    counts = session.rows(f"SELECT +{owner}, count(*), max(id) FROM {table}"
+                          f" WHERE {owner} NOTNULL GROUP BY 1 ORDER BY 2, 1")
+    assert counts
+    # A new connection each time, since a page that is cached is not skipped.
+    for value, *found in {*counts[:4], *counts[-2:], *random.Random(1).choices(counts, k=2)}:
+        assert session.rows(f"SELECT count(*), max(id) FROM {table}"
+                            f" WHERE {owner} = {value}") == [tuple(found)]
+
+
+@pytest.mark.parametrize("table", ["sched", "thread_state", "gpu_slice", "counter"])
+def test_a_scan_gives_the_pages_that_are_replayed_one_by_one(daemon, session, trace, table):
+    """Going backward, no page follows on from the last."""
+    columns = [row["column"] for row in daemon.records("sql", "--session", session.name,
+               f"SELECT name AS \"column\" FROM pragma_table_info('{table}')")]
+    sums = ", ".join(f"sum(ifnull(id % 997 * (length({name}) + {name} % 991), 1))"
+                     for name in columns)
+    query = f"SELECT {sums} FROM (SELECT * FROM {table} ORDER BY ts {{}} LIMIT 1e9)"
+    alone = session.rows(query.format("DESC"))
+    assert session.rows(query.format("ASC")) == alone
+    with LiveSession(daemon) as live:
+        live.write(trace)
+        live.wait_for(f"SELECT count(*) FROM {table}",
+                      session.value(f"SELECT count(*) FROM {table}"))
+        assert live.rows(query.format("ASC")) == live.rows(query.format("DESC"))
+
+
+def test_reading_ahead_goes_on_after_the_client_has_kept_it_waiting(daemon, session):
+    with Client(daemon) as client:
+        request = client.request("sql", session=session.name, query="SELECT ts, dur FROM sched")
+        for _ in range(30):
+            client.receive()
+        time.sleep(0.3)
+        rest = []
+        while (message := client.receive())[0] != 1:
+            rest += message[2][0].get("rows", [])
+        assert message[1:3] == [request, None]
+    assert [(len(rest), sum(dur for _, dur in rest))] == session.rows(
+        f"SELECT count(*), sum(dur) FROM (SELECT dur FROM sched ORDER BY ts DESC LIMIT {len(rest)})")
+
+
+def test_a_thread_first_seen_in_a_waking_keeps_its_place_in_sched(daemon):
+    """Wakings are left out of a replay of sched, except where they add threads."""
+    def stretch(first, woken):
+        switches = [ftrace.CompactSwitch(ts, 7 + ts % 2) for ts in range(first, first + 40_000)]
+        return ftrace.bundle(0, *switches, ftrace.CompactWaking(first + 39_000, woken),
+                             ftrace.CompactSwitch(first + 40_000, woken + 1000))
+
+    woken = [7, 7, 50, 7, 7, 7, 7, 7, 7, 51, 52, 7]
+    session = daemon.ingest(*(stretch(10 + i * 50_000, tid) for i, tid in enumerate(woken)))
+    assert session.column("SELECT tid FROM sched CROSS JOIN thread USING (utid)"
+                          " WHERE tid > 8 ORDER BY ts") == [tid + 1000 for tid in woken]
