@@ -23,7 +23,7 @@ COMMA           := ,
 SOURCE_FOLDERS  := ctl daemon debian docs pipeline proto sinks systemd tests
 sources          = $(shell find $(SOURCE_FOLDERS) -name '$(1)')
 C_FILES          = $(call sources,*.[ch])
-UNTYPED_FOLDERS := tests/e2e/
+UNTYPED_FOLDERS := tests/crash/ tests/e2e/ tests/fleet/
 TYPED_FOLDERS    = $(filter-out $(UNTYPED_FOLDERS),$(sort $(dir $(call sources,*.py))))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))

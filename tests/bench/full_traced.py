@@ -63,7 +63,8 @@ def _serve(listener: socket.socket, replies: BinaryIO) -> None:
                 replies.seek(0)
                 connection.sendfile(replies)
             else:
-                connection.sendall(_reply(request) + _reply(enabling) * (method == "DisableTracing"))
+                connection.sendall(
+                    _reply(request) + _reply(enabling) * (method == "DisableTracing"))
 
 
 @contextlib.contextmanager
@@ -71,5 +72,6 @@ def full_traced(trace: Path, path: Path) -> Iterator[None]:
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path))
         listener.listen()
-        threading.Thread(target=_serve, args=(listener, prepare_replies(trace)), daemon=True).start()
+        threading.Thread(target=_serve, args=(listener, prepare_replies(trace)),
+                         daemon=True).start()
         yield

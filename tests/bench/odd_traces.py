@@ -1,4 +1,4 @@
-"""Traces of shapes that the simulated phone never has. Each yields its packets, for `count` events."""
+"""Shapes that the simulated phone never has. Each yields its packets, for `count` events."""
 import random
 from collections.abc import Iterator
 

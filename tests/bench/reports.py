@@ -20,8 +20,8 @@ STATES = """
 CPU_REPORTS = [
     ("compact", ["cpu"], f"""SELECT pid, process.name, {CPU_TIME} {SLICES} AND NOT is_idle
         GROUP BY upid ORDER BY cpu_ns DESC"""),
-    ("compact", ["cpu", "--by", "thread"], f"""SELECT pid, process.name, tid, thread.name, {CPU_TIME}
-        {SLICES} AND NOT is_idle GROUP BY utid ORDER BY cpu_ns DESC"""),
+    ("compact", ["cpu", "--by", "thread"], f"""SELECT pid, process.name, tid, thread.name,
+        {CPU_TIME} {SLICES} AND NOT is_idle GROUP BY utid ORDER BY cpu_ns DESC"""),
     ("compact", ["cpu", "--by", "cpu"], """SELECT cpu, sum(dur * NOT is_idle), sum(dur * is_idle),
         count(*) FROM sched JOIN thread USING (utid) WHERE dur >= 0 GROUP BY cpu"""),
     ("compact", ["sched"], STATES),

@@ -25,7 +25,8 @@ def _first_report(setting: Setting, trace: Path) -> dict[str, str]:
             ours.append(time.perf_counter() - start)
         if setting.peer:
             theirs.append(seconds_to_run(
-                [setting.peer.shell, "--no-ftrace-raw", "--query-string", CPU_REPORTS[0][2], trace]))
+                [setting.peer.shell, "--no-ftrace-raw", "--query-string", CPU_REPORTS[0][2],
+                 trace]))
     peer = median(theirs) if theirs else None
     return {"Trace": trace.name, "Size": report.size(trace.stat().st_size),
             "gtrace": report.duration(median(ours)), "Perfetto": report.duration(peer),
@@ -57,4 +58,5 @@ def measure_start(setting: Setting) -> None:
     report.table("Start", "From starting gtraced until a query on 16 ms of `thread_state` is "
                  f"answered, over {RUNS} starts.",
                  [{"Store": report.size(stored_bytes), "Sessions": str(count),
-                   "Median": report.duration(median(seconds)), "Worst": report.duration(max(seconds))}])
+                   "Median": report.duration(median(seconds)),
+                   "Worst": report.duration(max(seconds))}])

@@ -8,14 +8,15 @@ from fractions import Fraction
 import pytest
 
 from ftrace import (BLOCKED, RUNNABLE, SLEEPING, CompactSwitch, CompactWaking, blocked_reason,
-                    bundle, cpu_frequency, free, kernel, process, process_tree, sample, switch, thread,
-                    waking)
+                    bundle, cpu_frequency, free, kernel, process, process_tree, sample, switch,
+                    thread, waking)
 from harness import simulate
 from live import started
 from wire import message, packet
 
 PREEMPTED, DEAD = 0x100, 0x10
-STATE_COLUMNS = ("running_ns", "runnable_ns", "preempted_ns", "blocked_ns", "sleeping_ns", "other_ns")
+STATE_COLUMNS = ("running_ns", "runnable_ns", "preempted_ns", "blocked_ns", "sleeping_ns",
+                 "other_ns")
 
 
 def report(session, *arguments):
@@ -148,7 +149,8 @@ class Model:
             everyone = sum(total["cpu_ns"] for total in sums.values())
             wanted = [(*group[:len(columns)], total["cpu_ns"], total["slices"], total["open_ns"])
                       for group, total in sums.items() if total["slices"] or total["open_ns"]]
-            rows = report(self.session, "cpu", "--by", by, *window, *(["--cpu", "0,2-3"] if cpus else []))
+            rows = report(self.session, "cpu", "--by", by, *window,
+                          *(["--cpu", "0,2-3"] if cpus else []))
             got = [tuple(row[name] for name in (*columns, "cpu_ns", "slices", "open_ns"))
                    for row in rows]
             assert sorted(got, key=repr) == sorted(wanted, key=repr), window
@@ -160,7 +162,8 @@ class Model:
                     assert row["mean_ns"] == nearest(Fraction(row["cpu_ns"], row["slices"]))
 
     def check_places(self, window, edges):
-        for by, key in (("cpu", lambda _, cpu: cpu), ("cluster", lambda _, cpu: self.clusters[cpu])):
+        for by, key in (("cpu", lambda _, cpu: cpu),
+                        ("cluster", lambda _, cpu: self.clusters[cpu])):
             wanted = {
                 group: (total["cpu_ns"], total["slices"], total["idle_ns"], total["open_ns"],
                         pytest.approx(total["khz_ns"] / total["clocked"], rel=1e-5)
@@ -225,7 +228,8 @@ def test_cpus_that_are_described_last_still_sort_time_into_clusters(daemon):
     parts = unruly_trace(random.Random(1), 40_000)
     with started(daemon) as session:
         session.write(*parts[1:])
-        assert {row["cluster"] for row in report(session, "cpu", "--by", "process,cluster")} == {None}
+        assert {row["cluster"]
+                for row in report(session, "cpu", "--by", "process,cluster")} == {None}
         session.write(parts[0])
         late = report(session, "cpu", "--by", "process,cluster")
     assert late == report(daemon.ingest(*parts), "cpu", "--by", "process,cluster")
@@ -248,7 +252,8 @@ def test_a_spinning_thread_shows_as_open_and_an_ended_one_does_not(daemon):
     session = daemon.ingest(bundle(
         0, switch(100, 0, 7), switch(200, 7, 8, DEAD), free(250, 7), cpu_frequency(1200, 0, 5)))
     assert [(row["tid"], row["cpu_ns"], row["open_ns"], row["mean_ns"])
-            for row in report(session, "cpu", "--by", "thread")] == [(7, 100, 0, 100), (8, 0, 1000, None)]
+            for row in report(session, "cpu", "--by", "thread")] == [(7, 100, 0, 100),
+                                                                     (8, 0, 1000, None)]
     assert [(row["tid"], row["open_ns"], row["io_wait_ns"]) for row in report(session, "sched")] \
         == [(7, 0, None), (8, 1000, None)]
 

@@ -11,8 +11,7 @@ import pytest
 
 import gpu_packets as gpu
 from harness import TIMEOUT, Session, wait_until
-from limited import (CAP, CAPPED, MIB, ballast, bytes_on_disk, running, sessions, small_disk,
-                     status)
+from limited import CAP, CAPPED, ballast, bytes_on_disk, running, sessions, small_disk, status
 from live import LiveSession
 from rpc import Client
 

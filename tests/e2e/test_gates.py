@@ -62,7 +62,8 @@ def test_a_mark_holds_what_arrived_between_its_edges(daemon):
         assert ctl("cpu", "--mark", "level", "--skip", "959ns")[0]["cpu_ns"] == 40
         ctl("mark", "end", "level", status=1)
         ctl("cpu", "--mark", "other", status=1)
-    assert "has ended" in daemon.ctl("mark", "begin", "x", "--session", session.name, status=1).stderr
+    assert "has ended" in daemon.ctl("mark", "begin", "x", "--session", session.name,
+                                     status=1).stderr
 
 
 def test_marks_survive_a_crash_and_one_left_open_is_inconclusive(own_daemon):
@@ -111,7 +112,8 @@ def test_a_mark_has_the_device_flush_however_rarely_it_is_read(own_daemon):
         own_daemon.ctl("mark", "nap", "--", "sleep", "0.3")
         (mark,) = own_daemon.records("mark")
         assert mark["dur_ns"] >= 280 * MS
-        assert Session(own_daemon, "phone").value("SELECT max(ts) FROM sched") > mark["until"] - 50 * MS
+        latest = Session(own_daemon, "phone").value("SELECT max(ts) FROM sched")
+        assert latest > mark["until"] - 50 * MS
         own_daemon.ctl("detach")
 
 
@@ -123,7 +125,8 @@ def test_on_a_stream_that_keeps_time_the_end_waits_for_the_data(daemon):
         time.sleep(0.2)
         with subprocess.Popen(daemon.command("mark", "end", "m", "--session", session.name),
                               stdout=subprocess.DEVNULL) as ending:
-            until = wait_until(lambda: daemon.records("mark", "--session", session.name)[0]["until"])
+            until = wait_until(lambda: daemon.records("mark", "--session",
+                                                      session.name)[0]["until"])
             assert until >= 200 * MS and ending.poll() is None
             session.write(running(1, 3000, until))
             assert ending.wait(TIMEOUT) == 0
@@ -142,12 +145,14 @@ def test_metrics_are_the_reports_numbers(daemon):
         (["leaks"], "leaks.{kind}", "process", ["growth_bytes"]),
         (["frames"], "frames.{source}", "layer", ["fps", "p99_ns"]),
     ):
-        named = [row for row in daemon.records(*command, "--session", name) if "racer" in str(row[subject])]
+        named = [row for row in daemon.records(*command, "--session", name)
+                 if "racer" in str(row[subject])]
         assert named
         for row in named:
             key = re.sub(r"^TX - |#\d+$", "", row[subject])
             for column in columns:
-                assert metrics[f"{prefix.format(**row)}.{column}", key] == pytest.approx(row[column])
+                assert metrics[f"{prefix.format(**row)}.{column}",
+                               key] == pytest.approx(row[column])
     header = daemon.ctl("metrics", "gpu.pass.*", "--session", name, "--format", "csv").stdout
     assert header.startswith("session,metric,subject,value,unit,lossy")
     assert "no metric 'gpu.idle'" in daemon.ctl("metrics", "gpu.idle", status=2).stderr
@@ -165,7 +170,8 @@ def test_namesakes_are_one_subject(daemon):
 
 @pytest.fixture(scope="module")
 def run(daemon):
-    return store(daemon, presents("game[x]#0", [16 * MS] * 9 + [30 * MS]) + presents("<ui>&\x07", [8 * MS] * 5))
+    return store(daemon, presents("game[x]#0", [16 * MS] * 9 + [30 * MS]) +
+                 presents("<ui>&\x07", [8 * MS] * 5))
 
 
 @pytest.mark.parametrize("rule, status, verdicts", [
@@ -208,7 +214,8 @@ def test_rule_files_are_read_as_people_type_them(daemon, run, tmp_path, start, l
 
 def test_no_rules_are_no_pass(daemon, run):
     daemon.ctl("check", "-f", "-", "--session", run, input=b"# none\n", status=4)
-    assert "UTF-16" in daemon.ctl("check", "-f", "-", input="a < 1".encode("utf-16"), status=1).stderr
+    assert "UTF-16" in daemon.ctl("check", "-f", "-", input="a < 1".encode("utf-16"),
+                                  status=1).stderr
 
 
 def test_lossy_data_is_inconclusive_unless_allowed(daemon):
@@ -232,27 +239,34 @@ def test_junit_has_a_case_for_each_row_and_names_stay_text(daemon, run, tmp_path
 def saved(tmp_path, name, metric, values, **more):
     path = tmp_path / f"{name}.json"
     path.write_text("".join(
-        json.dumps([{"metric": metric, "subject": "s", "value": value, **more}]) for value in values))
+        json.dumps([{"metric": metric, "subject": "s", "value": value, **more}])
+        for value in values))
     return path
 
 
 def test_the_interval_is_welchs(daemon, tmp_path):
     a = saved(tmp_path, "a", "gpu.busy_pct", [99, 100, 101])
     # With 2 degrees of freedom t is 4.30265273, with 4 it is 2.77644511.
-    for values, margin in (([110] * 3, 4.30265273 / 3**0.5), ([109, 110, 111], 2.77644511 * (2 / 3)**0.5)):
-        (row,) = daemon.records("compare", a, saved(tmp_path, "b", "gpu.busy_pct", values), status=3)
+    for values, margin in (([110] * 3, 4.30265273 / 3**0.5),
+                           ([109, 110, 111], 2.77644511 * (2 / 3)**0.5)):
+        (row,) = daemon.records("compare", a, saved(tmp_path, "b", "gpu.busy_pct", values),
+                                status=3)
         assert (row["change_pct"], row["low_pct"], row["high_pct"]) == pytest.approx(
             (10, 10 - margin, 10 + margin), abs=1e-6)
 
 
 @pytest.mark.parametrize("metric, b, more, verdict, status", [
-    ("frames.buffer.fps", [110] * 3, {}, "improved", 0), ("frames.buffer.fps", [90] * 3, {}, "regressed", 3),
+    ("frames.buffer.fps", [110] * 3, {}, "improved", 0),
+    ("frames.buffer.fps", [90] * 3, {}, "regressed", 3),
     ("cpu.core_pct", [90] * 3, {}, "improved", 0), ("cpu.core_pct", [104] * 3, {}, "same", 0),
-    ("cpu.core_pct", [100, 106, 112], {}, "inconclusive", 4), ("cpu.core_pct", [200, 200, None], {}, "inconclusive", 4),
-    ("cpu.core_pct", [200] * 3, {"lossy": 1}, "inconclusive", 4), ("counters.mean", [200] * 3, {}, None, 0)])
+    ("cpu.core_pct", [100, 106, 112], {}, "inconclusive", 4),
+    ("cpu.core_pct", [200, 200, None], {}, "inconclusive", 4),
+    ("cpu.core_pct", [200] * 3, {"lossy": 1}, "inconclusive", 4),
+    ("counters.mean", [200] * 3, {}, None, 0)])
 def test_compare_verdicts(daemon, tmp_path, metric, b, more, verdict, status):
     sides = saved(tmp_path, "a", metric, [100] * 3), saved(tmp_path, "b", metric, b, **more)
-    assert [row["verdict"] for row in daemon.records("compare", *sides, metric, status=status)] == [verdict]
+    assert [row["verdict"]
+            for row in daemon.records("compare", *sides, metric, status=status)] == [verdict]
 
 
 def test_compare_explains_a_side_that_it_cannot_use(daemon, tmp_path):
@@ -260,7 +274,8 @@ def test_compare_explains_a_side_that_it_cannot_use(daemon, tmp_path):
     daemon.ctl("compare", good, good, status=4)  # a total, so by default there is no row
     assert "named or labelled" in daemon.ctl("compare", good, "build=none", status=1).stderr
     for name, text, complaint in (("b.csv", "session,metric\n", "--format json"),
-                                  ("b.json", "[]\n[{\"metric\":", "line 2"), ("b.json", "{}", "a row needs")):
+                                  ("b.json", "[]\n[{\"metric\":", "line 2"),
+                                  ("b.json", "{}", "a row needs")):
         (tmp_path / name).write_text(text)
         assert complaint in daemon.ctl("compare", good, tmp_path / name, status=1).stderr
 
@@ -269,12 +284,14 @@ def test_marks_and_saved_metrics_are_runs(daemon, tmp_path):
     with started(daemon) as session:
         session.write(sample(1, 1))
         for i, (build, length) in enumerate([("old", 100), ("new", 130)] * 3):
-            daemon.ctl("mark", "begin", "lap", "--label", f"version={build}", "--session", session.name)
+            daemon.ctl("mark", "begin", "lap", "--label", f"version={build}", "--session",
+                       session.name)
             session.write(running(1, 1000 * (i + 1), 1000 * (i + 1) + length))
             daemon.ctl("mark", "end", "lap", "--session", session.name)
     baseline = tmp_path / "baseline.jsonl"
     baseline.write_text("".join(
-        daemon.ctl("metrics", "--mark", f"lap#{n}", "--session", session.name, "--format", form).stdout
+        daemon.ctl("metrics", "--mark", f"lap#{n}", "--session", session.name, "--format",
+                   form).stdout
         for n, form in ((1, "json"), (3, "jsonl"), (5, "json"))))
     for a in ("version=old", baseline):
         (row,) = daemon.records("compare", a, "version=new", "cpu.cpu_ns", status=3)
@@ -291,12 +308,14 @@ def test_a_tenth_more_frame_time_is_called_and_no_change_is_not(daemon):
             parts = []
             for pair in range(pairs):
                 typical = 16 * MS * factor * generator.gauss(1, 0.015)
-                parts += presents(f"pair{pair}", [typical * generator.gauss(1, 0.08) for _ in range(150)])
+                parts += presents(f"pair{pair}",
+                                  [typical * generator.gauss(1, 0.08) for _ in range(150)])
             store(daemon, parts, f"trial={build}")
 
     def regressed(build):
         done = subprocess.run(
-            daemon.command("compare", "trial=base", f"trial={build}", "frames.*.p50_ns", "--format", "json"),
+            daemon.command("compare", "trial=base", f"trial={build}", "frames.*.p50_ns", "--format",
+                           "json"),
             capture_output=True, timeout=TIMEOUT)
         verdicts = [row["verdict"] for row in json.loads(done.stdout)]
         assert len(verdicts) == pairs
@@ -315,7 +334,8 @@ def test_the_ci_recipe_in_the_docs(own_daemon, tmp_path, budget, status):
     (tmp_path / "run-test.sh").write_text("#!/bin/sh\nsleep 1.5\n")
     (tmp_path / "run-test.sh").chmod(0o755)
     with simulated("--traced", "tcp:0") as target:
-        done = subprocess.run(["sh", "-c", recipe], cwd=tmp_path, capture_output=True, text=True, timeout=TIMEOUT, env={
+        done = subprocess.run(["sh", "-c", recipe], cwd=tmp_path, capture_output=True, text=True,
+                              timeout=TIMEOUT, env={
             "PATH": f"{BUILD}:{os.environ['PATH']}", "GTRACE_SOCKET": str(own_daemon.socket),
             "DEVICE": target, "BUILD_ID": "1234"})
     assert done.returncode == status, done.stderr

@@ -86,7 +86,8 @@ def test_a_report_is_a_method_that_takes_numbers_and_arrays(session):
     with Client(session.daemon) as client:
         answer = client.call("cpu", session=session.name, pid=[7, 8], until=START + 5, limit=1)
         assert answer.tables[0].rows[0][:3] == [7, "game", 5]
-        assert "takes no 'colour'" in client.call("cpu", session=session.name, colour="x").error["message"]
+        assert "takes no 'colour'" in client.call("cpu", session=session.name,
+                                                  colour="x").error["message"]
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +109,8 @@ def on_terminal(session, columns, *arguments, **environment):
         return terminal.finish()
 
 
-@pytest.mark.parametrize("command", ["cpu", "sched", "gpu", "counters", "memory", "leaks", "frames"])
+@pytest.mark.parametrize("command",
+                         ["cpu", "sched", "gpu", "counters", "memory", "leaks", "frames"])
 @pytest.mark.parametrize("columns", [60, 80, 132])
 def test_tables_fit_the_terminal(busy, command, columns):
     lines = on_terminal(busy, columns, command, NO_COLOR="1").splitlines()
@@ -118,5 +120,6 @@ def test_tables_fit_the_terminal(busy, command, columns):
 
 
 def test_a_terminal_gets_bars_and_colour_and_is_told_what_is_left_out(busy):
-    assert re.search(r"\x1b\[36m\d+\.\d% █", on_terminal(busy, 100, "cpu", "--by", "cpu", NO_COLOR=""))
+    assert re.search(r"\x1b\[36m\d+\.\d% █",
+                     on_terminal(busy, 100, "cpu", "--by", "cpu", NO_COLOR=""))
     assert re.search("no room for .*other_ns|no room for .*open_ns", on_terminal(busy, 80, "sched"))

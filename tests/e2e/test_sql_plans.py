@@ -97,7 +97,8 @@ def test_reading_ahead_goes_on_after_the_client_has_kept_it_waiting(daemon, sess
             rest += message[2][0].get("rows", [])
         assert message[1:3] == [request, None]
     assert [(len(rest), sum(dur for _, dur in rest))] == session.rows(
-        f"SELECT count(*), sum(dur) FROM (SELECT dur FROM sched ORDER BY ts DESC LIMIT {len(rest)})")
+        "SELECT count(*), sum(dur)"
+        f" FROM (SELECT dur FROM sched ORDER BY ts DESC LIMIT {len(rest)})")
 
 
 def test_a_thread_first_seen_in_a_waking_keeps_its_place_in_sched(daemon):

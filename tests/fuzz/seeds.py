@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import msgpack
+import msgpack  # type: ignore[import]
 import zstandard
 
 import ftrace
@@ -22,14 +23,14 @@ CONSUMER_METHODS = (
 )
 
 
-def take_varint(data, at):
+def take_varint(data: bytes, at: int) -> tuple[int, int]:
     value = shift = 0
     while data[at] & 0x80:
         value, shift, at = value | (data[at] & 0x7F) << shift, shift + 7, at + 1
     return value | data[at] << shift, at + 1
 
 
-def fields_of(data):
+def fields_of(data: bytes) -> Iterator[tuple[int, bytes]]:
     """Each field's number and, if it has a length, its bytes."""
     at = 0
     while at < len(data):
@@ -42,9 +43,10 @@ def fields_of(data):
         at += size
 
 
-def excerpts(trace):
+def excerpts(trace: bytes) -> Iterator[bytes]:
     """For each kind of packet that the simulator writes, its first few, and what they need."""
-    kinds, starts = {}, {}
+    kinds: dict[frozenset[int], list[bytes]] = {}
+    starts = {}
     for _, body in fields_of(trace):
         numbers = {number for number, _ in fields_of(body)}
         payload = frozenset(numbers - {3, 8, 10, 12, 13, 42, 58, 59, 79, 87})
@@ -57,7 +59,7 @@ def excerpts(trace):
     yield b"".join(start for start in starts.values() if len(start) < SMALL)
 
 
-def written_traces():
+def written_traces() -> Iterator[bytes]:
     yield ftrace.tracing_started(5) + ftrace.kernel("5.10") + ftrace.bundle(
         0, ftrace.switch(10, 0, 7), ftrace.waking(20, 7, 8), ftrace.new_thread(25, 7, 9),
         ftrace.new_process(26, 7, 10), ftrace.switch(30, 7, 8), ftrace.blocked_reason(31, 7),
@@ -81,7 +83,7 @@ def written_traces():
     )
 
 
-def traces(simulated):
+def traces(simulated: list[bytes]) -> Iterator[bytes]:
     written = list(written_traces())
     yield from written
     for trace in simulated:
@@ -92,9 +94,9 @@ def traces(simulated):
     yield b"[log] a line\n" + written[4][:-3]
 
 
-def conversations():
-    def reply(request, body=b""):
-        return message(f2=request, f6=message(f1=1, f3=body))
+def conversations() -> list[bytes]:
+    def reply(request: int, body: bytes = b"") -> bytes:
+        return bytes(message(f2=request, f6=message(f1=1, f3=body)))
 
     methods = [message(f1=i + 1, f2=name) for i, name in enumerate(CONSUMER_METHODS)]
     counters = message(f1=[message(f1=1, f9=1), message(f1=2)], f2=message(f2=1, f5=[1, 2]), f3=9)
@@ -109,7 +111,7 @@ def conversations():
     return [message(f1=frames[:count]) + message(f2=b"\1\0") for count in range(1, 7)]
 
 
-def requests():
+def requests() -> Iterable[bytes]:
     window = {"session": "trace", "since": "1ms", "until": "30ms"}
     queries = [
         "SELECT ts, dur, name FROM sched JOIN thread USING (utid) WHERE ts > 5 LIMIT 3",
@@ -117,7 +119,8 @@ def requests():
         "CREATE OR REPLACE PERFETTO TABLE t(a LONG) AS SELECT 1 a; /* b */ SELECT * FROM t -- c",
         "SELECT extract_arg(arg_set_id, 'a'), time_to_ms(ts) FROM slice WHERE id = 3",
     ]
-    calls = [("sql", {"query": query}) for query in queries] + [("export", {"raw": True})]
+    calls: list[tuple[str, object]] = [("export", {"raw": True})]
+    calls += [("sql", {"query": query}) for query in queries]
     calls += [(method, {}) for method in "hello schema sessions status doctor verify".split()]
     reports = "cpu sched gpu counters memory leaks frames log timeline export".split()
     calls += [(method, params) for method in reports for params in (window, {"last": "5ms"})]
@@ -126,7 +129,7 @@ def requests():
     return map(msgpack.packb, messages + [[2, "cancel", [{"request": 1}]], values])
 
 
-def main(build):
+def main(build: Path) -> None:
     shutil.rmtree(build / "seeds", ignore_errors=True)
     simulated = [
         simulate("--profile", profile, "--duration", "60ms", "--cpus", 2, "--threads", 40)

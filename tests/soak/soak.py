@@ -101,8 +101,8 @@ class Soak:
             try:
                 wait_until(lambda: NAME in sessions(self.daemon))
                 reader = pool.submit(self.read_all_along)
-                tail = pool.submit(subprocess.run, self.daemon.command("tail", "loss"),
-                                   capture_output=True)
+                tail = pool.submit(lambda: subprocess.run(self.daemon.command("tail", "loss"),
+                                                          capture_output=True))
                 print(" hours memory_MiB disk_MiB expired_MiB  held_s threads",
                       *(f"{name + '_ms':>9}" for name in PROBES))
                 for step in range(1, STEPS + 1):
