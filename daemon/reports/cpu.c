@@ -180,8 +180,10 @@ static int64_t group_threads(struct cpu_usage *self)
 		if (self->by == BY_PROCESS_AND_CLUSTER && cpu->cluster)
 			clusters[cpu->cluster_id] = cpu->cluster;
 	int64_t all_ns = 0;
-	const struct thread_time *time;
-	MAP_FOREACH(time, &self->threads) {
+	/* In order, so that each page of threads is read once. */
+	void **times = map_sorted(&self->threads);
+	for (size_t place = 0; place < self->threads.count; place++) {
+		const struct thread_time *time = times[place];
 		const struct report_thread *thread = report_thread(self->report, time->utid);
 		for (size_t i = 0; i < MAX_TYPED_CLUSTERS; i++) {
 			all_ns += time->on_cluster[i].ns;
@@ -202,6 +204,7 @@ static int64_t group_threads(struct cpu_usage *self)
 			usage->open_ns += time->open_ns[i];
 		}
 	}
+	free(times);
 	return all_ns;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pipeline/base/sort.h"
 #include "sinks/store/spill.h"
 #include "sinks/store/writer.h"
 
@@ -42,20 +43,31 @@ static void put_for_segment(struct writing *writing, enum record_type type)
 	writing->packed.size = 0;
 }
 
+/* In order of row and column, with only the last of each cell's changes. Returns how many. */
+static size_t sort_patches(const struct buffer *patches, struct patch *latest)
+{
+	const struct patch *all = (const void *)patches->data;
+	size_t count = patches->size / sizeof(*all);
+	struct sort_item *items = xmalloc(2 * count * sizeof(*items));
+	for (size_t i = 0; i < count; i++)
+		items[i] = (struct sort_item){ all[i].row * SHAPE_MAX_COLUMNS + all[i].column,
+			                       &all[i] };
+	const struct sort_item *sorted = sort_items(items, items + count, count);
+	size_t kept = 0;
+	for (size_t i = 0; i < count; i++)
+		if (i + 1 == count || sorted[i + 1].key != sorted[i].key)
+			latest[kept++] = *(const struct patch *)sorted[i].value;
+	free(items);
+	return kept;
+}
+
 static void write_patches(struct writing *writing, enum table_id table)
 {
-	/* A map keeps the last of each cell's changes, and sorts them. */
-	struct map latest = MAP_OF(patch);
-	struct buffer *patches = &writing->fold->patches[table];
-	for (size_t at = 0; at < patches->size; at += sizeof(struct patch))
-		map_put(&latest, patches->data + at);
-	void **sorted = map_sorted(&latest);
-	struct patch *rows = (void *)patches->data;
-	for (size_t i = 0; i < latest.count; i++)
-		rows[i] = *(struct patch *)sorted[i];
-	for (size_t first = 0, end = 0; first < latest.count; first = end) {
+	struct patch *rows = xmalloc(writing->fold->patches[table].size);
+	size_t count = sort_patches(&writing->fold->patches[table], rows);
+	for (size_t first = 0, end = 0; first < count; first = end) {
 		int64_t page = patch_page(table, rows[first].row);
-		while (end < latest.count && patch_page(table, rows[end].row) == page)
+		while (end < count && patch_page(table, rows[end].row) == page)
 			end++;
 		rows_pack(writing->packer, &patch_shape, (void *)(rows + first), end - first,
 		          &writing->packed);
@@ -63,8 +75,7 @@ static void write_patches(struct writing *writing, enum table_id table)
 		                                                writing->fold->view, table, page),
 		                                 (uint64_t)writing->index, 4));
 	}
-	free(sorted);
-	map_done(&latest);
+	free(rows);
 }
 
 static void write_process_facts(struct writing *writing, enum fact_kind kind,

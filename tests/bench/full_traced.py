@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from protobuf import fields, nested, number
 
@@ -27,7 +27,7 @@ def _reply(request: int, body: bytes = b"", has_more: bool = False) -> bytes:
 
 
 @functools.cache
-def prepare_replies(trace: Path) -> BinaryIO:
+def prepare_replies(trace: Path) -> IO[bytes]:
     """Made once and ahead of time, as framing takes far longer here than reading does there."""
     replies = tempfile.TemporaryFile()
     body = bytearray()
@@ -44,7 +44,7 @@ def prepare_replies(trace: Path) -> BinaryIO:
     return replies
 
 
-def _serve(listener: socket.socket, replies: BinaryIO) -> None:
+def _serve(listener: socket.socket, replies: IO[bytes]) -> None:
     connection, _ = listener.accept()
     with connection, connection.makefile("rb") as stream:
         while header := stream.read(4):

@@ -45,7 +45,7 @@ def many_counters(count: int, generator: random.Random) -> Iterator[bytes]:
     samples = [[nested(2, number(1, i) + number(2, generator.randrange(10**6)))
                 for _ in range(256)] for i in range(500)]
     for index in range(count // 500):
-        chosen = map(list.__getitem__, samples, generator.randbytes(500))
+        chosen = [each[i] for each, i in zip(samples, generator.randbytes(500))]
         yield _packet(START + index * 10**6, 52, b"".join(chosen))
 
 
