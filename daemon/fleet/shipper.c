@@ -177,10 +177,9 @@ static void survey(struct shipper *shipper)
 	size_t count;
 	shipper->survey.at = unix_time_ns();
 	shipper->survey.stamps = sum_stamps(shipper->sources->store);
-	struct session **sessions = store_list_sessions(shipper->sources->store, &count);
+	struct session **sessions = store_take_newcomers(shipper->sources->store, &count);
 	for (size_t i = 0; i < count; i++) {
-		if (!sessions[i]->is_removed && !map_find(&shipper->parcels, KEY(sessions[i]->id)))
-			add_parcel(shipper, sessions[i]);
+		add_parcel(shipper, sessions[i]);
 		session_release(sessions[i]);
 	}
 	free(sessions);

@@ -12,20 +12,13 @@
 
 struct group {
 	union cell keys[MAX_GROUPING_KEYS]; /* texts are the grouping's own */
-	struct buffer rows;                 /* those since the last spill */
+	struct piece {
+		off_t offset;
+		size_t size; /* 0 if there is none */
+	} newest;            /* its rows in the file: each piece starts with the one before it */
+	struct buffer rows;  /* those since */
 };
 MAP_SHAPE(group, MAX_GROUPING_KEYS);
-
-/* A spill is each group's rows, in order and after such a header. It ends with a NULL group. */
-struct header {
-	const struct group *group;
-	size_t size;
-};
-
-struct spill {
-	struct header next;
-	off_t offset; /* of what follows that */
-};
 
 struct grouping {
 	struct grouping_plan plan;
@@ -40,12 +33,12 @@ struct grouping {
 
 	int file;
 	off_t file_size;
-	struct spill *spills;
-	size_t n_spills;
+	struct buffer transfer;
 
 	void **sorted;
-	size_t next_group, next_spill;
-	struct buffer piece;
+	size_t next_group;
+	const struct group *group; /* while its rows in memory are still to come */
+	struct buffer pieces;      /* its that are still to come, newest first */
 	struct bytes rows;
 	union cell row[SHAPE_MAX_COLUMNS];
 };
@@ -67,7 +60,7 @@ static int compare_groups(const void *left, const void *right, void *context)
 
 static void sort_groups(struct grouping *self)
 {
-	self->sorted = xrealloc(self->sorted, self->groups.count * sizeof(*self->sorted));
+	self->sorted = xmalloc(self->groups.count * sizeof(*self->sorted));
 	size_t slot = 0;
 	for (size_t i = 0; i < self->groups.count; i++)
 		self->sorted[i] = map_next(&self->groups, &slot);
@@ -80,25 +73,21 @@ static void fail(struct grouping *self, int cause)
 	          strerror(cause));
 }
 
-static void write_piece(struct grouping *self)
+static void write_out(struct grouping *self)
 {
-	ssize_t size = pwrite(self->file, self->piece.data, self->piece.size, self->file_size);
-	if (size != (ssize_t)self->piece.size)
+	ssize_t size =
+		pwrite(self->file, self->transfer.data, self->transfer.size, self->file_size);
+	if (size != (ssize_t)self->transfer.size)
 		fail(self, size < 0 ? errno : ENOSPC);
-	self->file_size += (off_t)self->piece.size;
-	self->piece.size = 0;
+	self->file_size += (off_t)self->transfer.size;
+	self->transfer.size = 0;
 }
 
-/* Reads `size` bytes into the piece, and the header after them. */
-static void read_piece(struct grouping *self, struct spill *spill, size_t size)
+static bool read_in(struct grouping *self, void *data, size_t size, off_t offset)
 {
-	size_t whole = size + sizeof(spill->next);
-	uint8_t *piece = buffer_reserve(&self->piece, whole);
-	if (pread(self->file, piece, whole, spill->offset) != (ssize_t)whole)
+	if (pread(self->file, data, size, offset) != (ssize_t)size)
 		fail(self, EIO);
-	memcpy(&spill->next, piece + size, sizeof(spill->next));
-	spill->offset += (off_t)whole;
-	self->rows = bytes_of(piece, size);
+	return self->error->code == 0;
 }
 
 static void spill_groups(struct grouping *self)
@@ -106,23 +95,20 @@ static void spill_groups(struct grouping *self)
 	if (self->file < 0 &&
 	    (self->file = open(self->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) < 0)
 		fail(self, errno);
-	struct spill *spill = ARRAY_PUSH(self->spills, self->n_spills);
-	spill->offset = self->file_size;
-	sort_groups(self);
-	for (size_t i = 0; i < self->groups.count; i++) {
-		struct group *group = self->sorted[i];
+	struct group *group;
+	MAP_FOREACH(group, &self->groups) {
 		if (group->rows.size == 0)
 			continue;
-		buffer_append(&self->piece, &(struct header){ group, group->rows.size },
-		              sizeof(struct header));
-		buffer_append(&self->piece, group->rows.data, group->rows.size);
+		struct piece piece = { self->file_size + (off_t)self->transfer.size,
+			               group->rows.size };
+		buffer_append(&self->transfer, &group->newest, sizeof(piece));
+		buffer_append(&self->transfer, group->rows.data, group->rows.size);
 		buffer_done(&group->rows);
-		if (self->piece.size >= WRITE_SIZE)
-			write_piece(self);
+		group->newest = piece;
+		if (self->transfer.size >= WRITE_SIZE)
+			write_out(self);
 	}
-	buffer_append(&self->piece, &(struct header){ 0 }, sizeof(struct header));
-	write_piece(self);
-	read_piece(self, spill, 0);
+	write_out(self);
 	self->held_size = 0;
 }
 
@@ -144,7 +130,7 @@ static void add_row(struct grouping *self, const union cell *row)
 	for (size_t i = 0; i < self->width; i++)
 		cells[i] = kept_cell(self, row, self->cells[i]);
 	self->held_size += self->width * sizeof(*cells);
-	/* A spill sorts the groups, which must stay a small part of its work. */
+	/* A spill visits every group, which must stay a small part of its work. */
 	if (self->held_size > MAX(MAX_HELD_SIZE, self->groups.count * 4 * sizeof(*group)))
 		spill_groups(self);
 }
@@ -168,25 +154,47 @@ struct grouping *grouping_new(struct scan *scan, const struct grouping_plan *pla
 	return self;
 }
 
-/* A group's rows are in each spill in turn, and then in memory. */
-static bool next_rows(struct grouping *self)
+static void enter_group(struct grouping *self, const struct group *group)
 {
-	if (self->next_group == self->groups.count || self->error->code < 0)
-		return false;
-	const struct group *group = self->sorted[self->next_group];
+	self->group = group;
+	self->pieces.size = 0;
+	self->rows = bytes_of("", 0);
+	if (!group)
+		return;
 	for (size_t i = 0; i < self->plan.n_keys; i++)
 		self->row[self->plan.keys[i]] = group->keys[i];
-	while (self->next_spill < self->n_spills) {
-		struct spill *spill = &self->spills[self->next_spill++];
-		if (spill->next.group == group) {
-			read_piece(self, spill, spill->next.size);
-			return self->error->code == 0;
-		}
+	for (struct piece piece = group->newest; piece.size > 0;) {
+		buffer_append(&self->pieces, &piece, sizeof(piece));
+		if (!read_in(self, &piece, sizeof(piece), piece.offset))
+			return;
 	}
-	self->rows = buffer_bytes(&group->rows);
-	self->next_spill = 0;
-	self->next_group++;
-	return true;
+}
+
+void grouping_select(struct grouping *self, int64_t value)
+{
+	self->next_group = self->groups.count;
+	enter_group(self, map_find(&self->groups, KEY(value, 0)));
+}
+
+static bool next_rows(struct grouping *self)
+{
+	struct piece piece;
+	if (self->pieces.size > 0) {
+		self->pieces.size -= sizeof(piece);
+		memcpy(&piece, self->pieces.data + self->pieces.size, sizeof(piece));
+		uint8_t *rows = buffer_reserve(&self->transfer, piece.size);
+		self->rows = bytes_of(rows, piece.size);
+		return read_in(self, rows, piece.size, piece.offset + (off_t)sizeof(piece));
+	}
+	if (self->group) {
+		self->rows = buffer_bytes(&self->group->rows);
+		self->group = NULL;
+	} else if (self->next_group < self->groups.count) {
+		enter_group(self, self->sorted[self->next_group++]);
+	} else {
+		return false;
+	}
+	return self->error->code == 0;
 }
 
 const union cell *grouping_next(struct grouping *self)
@@ -210,8 +218,8 @@ void grouping_free(struct grouping *self)
 		close(self->file);
 	map_done(&self->groups);
 	pool_done(&self->pool);
-	buffer_done(&self->piece);
-	free(self->spills);
+	buffer_done(&self->transfer);
+	buffer_done(&self->pieces);
 	free(self->sorted);
 	free(self);
 }

@@ -15,6 +15,8 @@ struct grouping_plan {
 /* Reads the scan to its end. What does not fit in memory goes in a temporary file in `folder`. */
 struct grouping *grouping_new(struct scan *scan, const struct grouping_plan *plan,
                               const char *folder, struct error *error);
+/* For a plan with one INT key: the rows to come are those with that value, and no others. */
+void grouping_select(struct grouping *self, int64_t value);
 /* Only the plan's cells are set. NULL at the end, or on a failure. */
 const union cell *grouping_next(struct grouping *self);
 /* Takes NULL. */

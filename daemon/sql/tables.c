@@ -1,7 +1,7 @@
-/* The store's tables as SQLite virtual tables. Only ids and time make a plan cheaper: a filter on
- * another column still has to replay every page, and pricing it as an index makes SQLite repeat
- * that for each row of a join. SQLite checks every constraint again, so ours may let too much by.
- */
+/* The store's tables as SQLite virtual tables. Ids and time make a plan cheaper. So does a join on
+ * a thread, process or track, since the table is then grouped by that once. A filter on any other
+ * column has to replay every page, and pricing it as an index would make SQLite repeat that for
+ * each row of a join. SQLite checks every constraint again, so ours may let too much by. */
 #include <stdlib.h>
 
 #include "daemon/sql/engine.h"
@@ -12,12 +12,16 @@
 /* What each of a plan's arguments is used for. */
 enum { BY_ID = 'i', AT_TIME = '=', FROM_TIME = '>', TO_TIME = '<', BY_FILTER = 'f' };
 #define MAX_ARGUMENTS 8
+/* For each row, where a scan costs 1. */
+#define GROUPED_JOIN_COST 5
+#define SORT_COST 8
 
 struct plan {
 	char uses[MAX_ARGUMENTS + 1];
 	size_t filter_column;
 	bool backward;
 	struct grouping_plan grouping;
+	bool groups_by_filter; /* once a cursor is filtered again */
 };
 
 struct definition_of_table {
@@ -40,6 +44,7 @@ struct sql_cursor {
 	sqlite3_vtab_cursor base;
 	struct scan scan;
 	struct grouping *grouping; /* or NULL */
+	const struct plan *plan;   /* of the last filter */
 	const union cell *row;
 };
 
@@ -130,6 +135,11 @@ static char use_of(const struct sql_table *table, const struct sqlite3_index_con
 	}
 }
 
+static bool has_few_values(const struct sql_table *table, size_t cell)
+{
+	return tables[table->table].shape->columns[cell].flags & FEW_VALUES;
+}
+
 static void estimate(const struct sql_table *table, const char *plan, sqlite3_index_info *info)
 {
 	const struct reader *reader = table->engine->reader;
@@ -142,12 +152,13 @@ static void estimate(const struct sql_table *table, const char *plan, sqlite3_in
 	else if (strchr(plan, FROM_TIME) || strchr(plan, TO_TIME))
 		rows /= 2;
 	info->estimatedRows = (sqlite3_int64)rows;
+	/* Looking these up means sorting the whole join, which SQLite does not count for virtual
+	 * tables. */
+	if (tables[table->table].class == ENTITY && strchr(plan, BY_ID) && info->nOrderBy > 0 &&
+	    info->aOrderBy->iColumn >= 0 &&
+	    has_few_values(table, table->columns[info->aOrderBy->iColumn].cell))
+		overhead += SORT_COST;
 	info->estimatedCost = rows + overhead;
-}
-
-static bool has_few_values(const struct sql_table *table, size_t cell)
-{
-	return tables[table->table].shape->columns[cell].flags & FEW_VALUES;
 }
 
 /* The cells that the statement reads. 0 if one is a text that a grouping could not keep. */
@@ -188,6 +199,28 @@ static bool plan_order(const struct sql_table *table, const sqlite3_index_info *
 	return true;
 }
 
+static void plan_join(const struct sql_table *table, sqlite3_index_info *info, struct plan *plan)
+{
+	const struct reader *reader = table->engine->reader;
+	const struct table *declared = &tables[table->table];
+	uint32_t cells = cells_to_group(table, info->colUsed);
+	if (!reader || declared->class != TIMED || !cells || info->orderByConsumed ||
+	    strcmp(plan->uses, (char[]){ BY_FILTER, '\0' }) != 0)
+		return;
+	const char *name = declared->shape->columns[plan->filter_column].name;
+	enum table_id entities = strcmp(name, "utid") == 0       ? TABLE_THREAD
+	                         : strcmp(name, "upid") == 0     ? TABLE_PROCESS
+	                         : strcmp(name, "track_id") == 0 ? TABLE_TRACK
+	                                                         : TABLE_COUNT;
+	if (entities == TABLE_COUNT)
+		return;
+	plan->groups_by_filter = true;
+	plan->grouping = (struct grouping_plan){ cells, { plan->filter_column }, 1 };
+	int64_t n_values = MAX(reader_count_rows(reader, entities), GROUPED_JOIN_COST + 1);
+	info->estimatedRows = info->estimatedRows / n_values + 1;
+	info->estimatedCost = info->estimatedCost * GROUPED_JOIN_COST / (double)n_values + 20;
+}
+
 static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 {
 	const struct sql_table *table = (struct sql_table *)base;
@@ -206,6 +239,7 @@ static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 	}
 	info->orderByConsumed = info->nOrderBy > 0 && plan_order(table, info, &plan);
 	estimate(table, plan.uses, info);
+	plan_join(table, info, &plan);
 	/* SQLite takes it for a string, which its first member is, and passes on the pointer. */
 	info->idxStr = sqlite3_malloc(sizeof(plan));
 	info->needToFreeIdxStr = true;
@@ -271,22 +305,28 @@ static int table_filter(sqlite3_vtab_cursor *base, int number, const char *plann
 	int64_t id = 0;
 	bool by_id = false;
 	cursor->row = NULL;
-	grouping_free(cursor->grouping);
-	cursor->grouping = NULL;
+	bool is_joined = plan->groups_by_filter && plan == cursor->plan;
+	cursor->plan = plan;
+	if (!is_joined) {
+		grouping_free(cursor->grouping);
+		cursor->grouping = NULL;
+	}
 	for (int i = 0; i < argc; i++) {
 		if (!narrow(&request, &id, plan->uses[i], argv[i]))
 			return SQLITE_OK;
 		by_id |= plan->uses[i] == BY_ID;
 	}
-	request.filter_column = plan->filter_column;
+	request.filter_column = is_joined ? NO_FILTER : plan->filter_column;
 	request.backward = plan->backward;
 	if (by_id)
 		scan_start_at_id(&cursor->scan, engine->reader, table->table, id);
-	else
+	else if (!cursor->grouping)
 		scan_start(&cursor->scan, engine->reader, request);
-	if (plan->grouping.n_keys > 0)
+	if (!cursor->grouping && plan->grouping.n_keys > 0 && is_joined == plan->groups_by_filter)
 		cursor->grouping = grouping_new(&cursor->scan, &plan->grouping,
 		                                sqlite3_temp_directory, &engine->error);
+	if (is_joined)
+		grouping_select(cursor->grouping, request.filter_value);
 	int rc = table_next(base);
 	if (tables[table->table].class != TIMED || table->table == TABLE_LOSS)
 		return rc;

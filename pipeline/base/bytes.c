@@ -29,11 +29,8 @@ size_t varint_read_slowly(const uint8_t *at, const uint8_t *end, uint64_t *value
 
 void buffer_put_varint(struct buffer *buffer, uint64_t value)
 {
-	uint8_t *at = buffer_reserve(buffer, VARINT_MAX_SIZE);
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at++ = (uint8_t)value;
-	buffer->size = (size_t)(at - buffer->data);
+	uint8_t *end = varint_write(buffer_add(buffer, VARINT_MAX_SIZE), value);
+	buffer->size = (size_t)(end - buffer->data);
 }
 
 void buffer_put_decimal(struct buffer *buffer, uint64_t value)

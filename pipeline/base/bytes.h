@@ -131,6 +131,15 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 	return bytes_of(buffer->data, buffer->size);
 }
 
+/* Needs room for VARINT_MAX_SIZE bytes. Returns where it ends. */
+static inline uint8_t *varint_write(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at = (uint8_t)value;
+	return at + 1;
+}
+
 void buffer_put_varint(struct buffer *buffer, uint64_t value);
 void buffer_put_decimal(struct buffer *buffer, uint64_t value);
 void buffer_put_sized(struct buffer *buffer, struct bytes bytes);

@@ -23,21 +23,31 @@ void row_move_texts(const struct shape *shape, void *row, struct pool *pool)
 			cells[i].text = pool_add_text(pool, cells[i].text);
 }
 
-/* A number is a zigzag varint. A text is a varint, 0 for NULL or else its size plus 1, and its
+/* NULL is common and INT64_MIN is not, so they trade places, and the latter's zigzag wraps to 0. */
+static int64_t trade_null(int64_t number)
+{
+	return number == NULL_INT ? INT64_MIN : number == INT64_MIN ? NULL_INT : number;
+}
+
+/* Each cell is a varint, 0 for NULL: a number's zigzag plus 1, or a text's size plus 1 and then its
  * bytes. */
 void row_pack(const struct shape *shape, const void *row, struct buffer *packed)
 {
 	const union cell *cells = row;
-	for (size_t i = 0; i < shape->n_columns; i++) {
+	size_t n_columns = shape->n_columns;
+	uint8_t *at = buffer_reserve(packed, n_columns * VARINT_MAX_SIZE);
+	for (size_t i = 0; i < n_columns; i++) {
 		if (!column_is_text(&shape->columns[i])) {
-			buffer_put_varint(packed, zigzag(cells[i].integer));
-		} else if (!cells[i].text) {
-			buffer_put_varint(packed, 0);
-		} else {
-			buffer_put_varint(packed, cells[i].text->size + 1);
-			buffer_append(packed, cells[i].text->data, cells[i].text->size);
+			at = varint_write(at, zigzag(trade_null(cells[i].integer)) + 1);
+			continue;
 		}
+		struct bytes text = text_bytes(cells[i].text);
+		packed->size = (size_t)(at - packed->data);
+		at = buffer_reserve(packed, n_columns * VARINT_MAX_SIZE + bytes_size(text));
+		at = varint_write(at, cells[i].text ? bytes_size(text) + 1 : 0);
+		at = mempcpy(at, text.at, bytes_size(text));
 	}
+	packed->size = (size_t)(at - packed->data);
 }
 
 bool row_unpack(const struct shape *shape, struct bytes packed, void *row, struct pool *pool)
@@ -49,7 +59,7 @@ bool row_unpack(const struct shape *shape, struct bytes packed, void *row, struc
 		if (!bytes_take_varint(&packed, &number))
 			return false;
 		if (!column_is_text(&shape->columns[i]))
-			cells[i].integer = unzigzag(number);
+			cells[i].integer = trade_null(unzigzag(number - 1));
 		else if (number == 0)
 			cells[i].text = NULL;
 		else if (bytes_take(&packed, number - 1, &text))

@@ -223,7 +223,7 @@ SHAPE_DECLARE(loss_row, LOSS_ROW_COLUMNS);
 	X(INT, utid) \
 	X(INT, id, .same_as = "utid") \
 	X(INT, tid) \
-	X(TEXT, name) \
+	X(TEXT, name, .flags = FEW_VALUES) \
 	X(INT, start_ts) \
 	X(INT, end_ts) \
 	X(INT, upid) \
@@ -237,7 +237,7 @@ SHAPE_DECLARE(thread_row, THREAD_ROW_COLUMNS);
 	X(INT, upid) \
 	X(INT, id, .same_as = "upid") \
 	X(INT, pid) \
-	X(TEXT, name) \
+	X(TEXT, name, .flags = FEW_VALUES) \
 	X(INT, start_ts) \
 	X(INT, end_ts) \
 	X(INT, parent_upid) \
@@ -252,7 +252,7 @@ SHAPE_DECLARE(process_row, PROCESS_ROW_COLUMNS);
 /* The hidden columns are those of the tables that select from this one, such as gpu_track. */
 #define TRACK_ROW_COLUMNS(X) \
 	X(INT, id) \
-	X(TEXT, name) \
+	X(TEXT, name, .flags = FEW_VALUES) \
 	X(TEXT, type) \
 	X(INT, dimension_arg_set_id) \
 	X(INT, parent_id) \

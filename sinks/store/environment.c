@@ -228,6 +228,24 @@ struct fresh_space environment_reserve(MDB_env *environment, int64_t wanted)
 		                     .is_capped = limit >= context->map_size };
 }
 
+int64_t environment_spare_reserve(MDB_env *environment)
+{
+	const struct context *context = context_of(environment);
+	return disk_available(context) > 2 * LOW_DISK
+	               ? context->reserved - environment_size(environment)
+	               : 0;
+}
+
+bool environment_release_reserve(MDB_env *environment)
+{
+	struct context *context = context_of(environment);
+	struct stat file;
+	if (fstat(context->fd, &file) < 0 || ftruncate(context->fd, file.st_size) < 0)
+		return false;
+	context->reserved = file.st_size;
+	return true;
+}
+
 /* Returns false if it cannot be read. */
 static bool visit_free_list(MDB_txn *txn, void (*visit)(void *context, size_t id, MDB_val pages),
                             void *context)

@@ -45,6 +45,9 @@ struct fresh_space {
 
 /* Sets aside as much of `wanted` as there is. Only the writer's thread may call it. */
 struct fresh_space environment_reserve(struct MDB_env *environment, int64_t wanted);
+/* Likewise for these. How much is set aside past the file's end; 0 if the disk is low. */
+int64_t environment_spare_reserve(struct MDB_env *environment);
+bool environment_release_reserve(struct MDB_env *environment);
 
 /* Pages that have been freed, in bytes, by when they can be used again. */
 struct free_space {

@@ -4,6 +4,8 @@
 
 #define LEAST_RESERVE ((int64_t)(3 * MIB))
 #define MOST_RESERVE ((int64_t)(256 * MIB))
+/* More than small commits set aside, so that a live source does not give back and take again. */
+#define MOST_HOARDED ((int64_t)(10 * MIB))
 
 int64_t room_reserve(int64_t used)
 {
@@ -44,6 +46,16 @@ int64_t room_for(struct room *room, enum claim claim)
 	if (claim == CLAIM_SOURCE)
 		size = MIN(size, below_cap(room));
 	return size - room_reserve(room->used) / 8 * eighths_left[claim];
+}
+
+void room_give_back(struct room *room)
+{
+	if (environment_spare_reserve(room->environment) <=
+	            room_reserve(room->used) + MOST_HOARDED ||
+	    !environment_release_reserve(room->environment))
+		return;
+	room_forget(room);
+	room_is_plentiful(room, 0);
 }
 
 enum shortage room_shortage(struct room *room, int64_t size)

@@ -29,6 +29,8 @@ void room_forget(struct room *room);
 bool room_is_plentiful(struct room *room, int64_t size);
 /* How much such a claim may write, at the end of the file or in freed pages. */
 int64_t room_for(struct room *room, enum claim claim);
+/* A large commit leaves much more set aside on the disk than the reserve. */
+void room_give_back(struct room *room);
 /* What keeps a source from writing that much. */
 enum shortage room_shortage(struct room *room, int64_t size);
 

@@ -98,6 +98,8 @@ struct session *store_create_session(struct store *store, const struct session_r
 			.origin = pool_add_text(&session->pool, record->origin),
 			.labels = pool_add_text(&session->pool, record->labels)
 		};
+		if (store->keeps_newcomers)
+			*ARRAY_PUSH(store->newcomers, store->n_newcomers) = session_retain(session);
 	}
 	pthread_mutex_unlock(&store->lock);
 	buffer_done(&name);
@@ -151,6 +153,21 @@ struct session **store_list_sessions(struct store *store, size_t *count)
 	struct session **sessions = xcalloc(store->n_sessions, sizeof(*sessions));
 	for (*count = 0; *count < store->n_sessions; ++*count)
 		sessions[*count] = session_retain(store->sessions[*count]);
+	pthread_mutex_unlock(&store->lock);
+	return sessions;
+}
+
+struct session **store_take_newcomers(struct store *store, size_t *count)
+{
+	pthread_mutex_lock(&store->lock);
+	for (size_t i = 0; !store->keeps_newcomers && i < store->n_sessions; i++)
+		*ARRAY_PUSH(store->newcomers, store->n_newcomers) =
+			session_retain(store->sessions[i]);
+	struct session **sessions = store->newcomers;
+	*count = store->n_newcomers;
+	store->newcomers = NULL;
+	store->n_newcomers = 0;
+	store->keeps_newcomers = true;
 	pthread_mutex_unlock(&store->lock);
 	return sessions;
 }

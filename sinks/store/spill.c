@@ -74,10 +74,10 @@ static void add_entry(struct writing *writing, const struct shape *shape, const 
 	uint64_t hash = hash_bytes(buffer_bytes(&writing->row));
 	writing->packed.size = 0;
 	buffer_put_varint(&writing->packed, writing->row.size * 2 + is_removed);
-	if (!is_removed) {
-		writing->row.size = 0;
-		row_pack(shape, row, &writing->row);
-	}
+	size_t n_keys = shape->n_keys;
+	if (!is_removed)
+		row_pack(&(struct shape){ shape->columns + n_keys, shape->n_columns - n_keys, 0 },
+		         (const union cell *)row + n_keys, &writing->row);
 	buffer_put_sized(&writing->packed, buffer_bytes(&writing->row));
 	size_t size = writing->packed.size;
 	struct bytes *entry = arena_alloc(&writing->entries, sizeof(*entry) + size);

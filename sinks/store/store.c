@@ -300,6 +300,9 @@ void store_close(struct store *store)
 	pthread_cond_destroy(&store->retention_wanted);
 	free(store->untold);
 	free(store->sessions);
+	for (size_t i = 0; i < store->n_newcomers; i++)
+		session_release(store->newcomers[i]);
+	free(store->newcomers);
 	free(store->folder);
 	free(store);
 }

@@ -98,6 +98,9 @@ struct store {
 	pthread_mutex_t lock;
 	struct session **sessions; /* oldest first */
 	size_t n_sessions;
+	struct session **newcomers; /* for store_take_newcomers(), once that has been called */
+	size_t n_newcomers;
+	bool keeps_newcomers;
 	uint32_t last_id;
 	int64_t latest_arrival;
 	struct store_meters meters;
@@ -144,6 +147,8 @@ struct session *store_find_session(struct store *store, const struct bytes *name
 /* Oldest first, in an array to free. */
 struct session **store_list_sessions(struct store *store, size_t *count);
 
+/* Likewise for those that were made since the last call, even if they have been removed again. */
+struct session **store_take_newcomers(struct store *store, size_t *count);
 size_t store_count_sessions(struct store *store);
 
 const char *session_state_name(enum session_state state);

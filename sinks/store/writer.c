@@ -36,6 +36,7 @@ struct writer {
 	size_t n_kept_bytes;
 	enum claim weakest_claim; /* among them */
 	bool must_commit;
+	bool has_given_back; /* spare room, since the last commit */
 	struct pause {
 		bool is_on;
 		int64_t needed;       /* the room that the sources wait for */
@@ -137,6 +138,7 @@ static void commit(struct writer *writer)
 		settle(writer);
 	commit_reset(commit);
 	writer->weakest_claim = CLAIM_UPKEEP;
+	writer->has_given_back = false;
 	room_forget(&writer->room);
 }
 
@@ -254,7 +256,15 @@ static void wait_for_work(struct writer *writer)
 		return;
 	}
 	store_set_shortage(writer->store, SHORT_OF_NOTHING);
-	pthread_cond_wait(&writer->has_work, &writer->lock);
+	if (writer->commit.n_outcomes > 0 || writer->has_given_back) {
+		pthread_cond_wait(&writer->has_work, &writer->lock);
+		return;
+	}
+	int64_t deadline = monotonic_ns() + LOOK_INTERVAL_NS;
+	wait_until(&writer->has_work, &writer->lock, deadline);
+	writer->has_given_back = monotonic_ns() >= deadline;
+	if (writer->has_given_back)
+		room_give_back(&writer->room);
 }
 
 static void *run(void *argument)

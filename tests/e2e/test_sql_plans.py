@@ -33,6 +33,11 @@ def session(daemon, trace):
     "SELECT {end_state}, count(*) FROM sched WHERE cpu = 3 GROUP BY 1 ORDER BY 1 DESC",
     "SELECT thread.name, sum(dur) FROM sched JOIN thread USING (utid)"
     " GROUP BY {utid} ORDER BY 2, 1",
+    "SELECT {name}, count(*), sum(dur), max(end_state), max(sched.id) FROM sched"
+    " JOIN thread USING (utid) GROUP BY 1",
+    "SELECT {name}, count(*), max(waker_id), sum(dur) FROM thread LEFT JOIN"
+    " thread_state USING (utid) WHERE tid % 7 = 0 GROUP BY 1",
+    "SELECT {name}, count(*), max(value) FROM counter JOIN track t ON t.id = track_id GROUP BY 1",
     "SELECT ts, rowid, dur FROM sched ORDER BY {cpu}, ts DESC LIMIT 50 OFFSET 30000",
     "SELECT {upid}, count(*), sum(dur) FROM gpu_slice GROUP BY 1",
     "SELECT ts FROM sched WHERE ts < trace_start() + 1e8 AND cpu IN (SELECT 1 UNION SELECT 2)"
@@ -49,8 +54,12 @@ def test_grouping_gives_what_sorting_does(session, query):
     assert rows and rows == session.rows(query.format_map(Columns(prefix="+")))
 
 
-def test_a_grouped_query_is_not_sorted_again(session):
-    plan = session.rows("EXPLAIN QUERY PLAN SELECT utid, sum(dur) FROM sched GROUP BY utid")
+@pytest.mark.parametrize("query", [
+    "SELECT utid, sum(dur) FROM sched GROUP BY utid",
+    "SELECT name, sum(dur) FROM sched JOIN thread USING (utid) GROUP BY name",
+])
+def test_a_grouped_query_is_not_sorted_again(session, query):
+    plan = session.rows(f"EXPLAIN QUERY PLAN {query}")
     assert not any("B-TREE" in step[-1] for step in plan)
 
 

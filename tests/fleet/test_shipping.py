@@ -144,7 +144,6 @@ def test_a_session_removed_during_an_outage_is_reported(rig, database):
     try:
         daemon = rig("--clickhouse", database.url)
         session = daemon.ingest(ftrace.sample(1, 1))
-        wait_until(lambda: status(daemon)["pending_sessions"] == 1)
         daemon.ctl("rm", session.name)
         wait_until(lambda: status(daemon)["removed_sessions"] == 1)
         assert status(daemon)["state"] == "retrying"
