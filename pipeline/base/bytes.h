@@ -21,6 +21,18 @@
 #define VECTORISED
 #endif
 
+#define CACHE_LINE 64
+
+/* Compilers ask x86 only for a copy to read, and the store then waits for the other core. */
+ALWAYS_INLINE void prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw (%0)" : : "r"(address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 #define VARINT_MAX_SIZE 10
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,

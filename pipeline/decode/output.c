@@ -5,7 +5,7 @@
 #define FIRST_ROWS 8
 #define MIN_BLOCK_ROWS ((size_t)1024)
 #define MAX_BLOCK_ROWS ((size_t)16384)
-#define MAX_BLOCK_BYTES (1200 * KIB)
+#define MAX_BLOCK_BYTES (768 * KIB)
 #define UNSETTLED_FRACTION 5
 #define NO_RECHECK INT64_MAX
 

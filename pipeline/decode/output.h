@@ -63,7 +63,8 @@ ALWAYS_INLINE void *lane_add(struct lane *lane, int64_t ts)
 	struct fact *fact = (void *)lane->next;
 	lane->next += lane->width;
 	/* Too many lanes fill at once for the hardware to follow them all. */
-	__builtin_prefetch((const char *)lane->next + 512, 1);
+	for (size_t line = 0; line < lane->width * sizeof(union cell); line += CACHE_LINE)
+		prefetch_to_write((const char *)lane->next + 16 * CACHE_LINE + line);
 	*fact = (struct fact){ ts, lane->ordinal++ };
 	return fact;
 }

@@ -30,9 +30,10 @@ static const union cell *sort_rows(const struct lane_write *write)
 	size_t count = write->chunk->count;
 	size_t width = write->width;
 	size_t in_order = 1;
-	while (in_order < count &&
-	       rows[(in_order - 1) * width].integer <= rows[in_order * width].integer)
-		in_order++;
+	for (; in_order < count &&
+	       rows[(in_order - 1) * width].integer <= rows[in_order * width].integer;
+	     in_order++)
+		__builtin_prefetch((const char *)&rows[in_order * width] + 64 * CACHE_LINE);
 	if (in_order == count)
 		return rows;
 	struct sort_item *items = scratch(&write->writer->order, 2 * count * sizeof(*items));
