@@ -6,7 +6,7 @@
 
 /* Buffered facts share one budget, of which a lone source needs only part. */
 #define SHARED_BUDGET (96 * MIB)
-#define MOST_BUDGET (24 * MIB)
+#define MOST_BUDGET (20 * MIB)
 #define LEAST_BETWEEN_DRAINS (8 * MIB)
 #define MOST_BETWEEN_DRAINS (24 * MIB)
 /* Data expires a drain at a time. */

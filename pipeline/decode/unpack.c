@@ -20,7 +20,20 @@ static const struct layout {
 	[PROTOBUF_C_TYPE_MESSAGE] = { WIRE_BYTES, sizeof(void *) },
 };
 
-static bool read_into(ProtobufCMessage *message, struct bytes bytes, struct arena *arena);
+/* The bytes up to `limit` can be read, which lets even the last number be taken in one load. */
+static bool read_into(ProtobufCMessage *message, struct bytes bytes, const uint8_t *limit,
+                      struct arena *arena);
+
+ALWAYS_INLINE ProtobufCMessage *new_message(const ProtobufCMessageDescriptor *schema,
+                                            struct arena *arena)
+{
+	if (arena->size > MAX_UNPACKED_SIZE)
+		return NULL;
+	ProtobufCMessage *message = arena_alloc(arena, schema->sizeof_message);
+	memset(message, 0, schema->sizeof_message); /* no field has a default */
+	message->descriptor = schema;
+	return message;
+}
 
 /* An array's capacity is the power of two that its count implies. NULL if there is no room. */
 ALWAYS_INLINE void *add_element(char *message, const ProtobufCFieldDescriptor *declared,
@@ -62,7 +75,7 @@ static bool read_packed(char *message, const ProtobufCFieldDescriptor *declared,
 }
 
 ALWAYS_INLINE bool read_field(char *message, const ProtobufCFieldDescriptor *declared,
-                              const struct field *field, struct arena *arena)
+                              const struct field *field, const uint8_t *limit, struct arena *arena)
 {
 	struct layout layout = layouts[declared->type];
 	bool repeats = declared->label == PROTOBUF_C_LABEL_REPEATED;
@@ -75,9 +88,9 @@ ALWAYS_INLINE bool read_field(char *message, const ProtobufCFieldDescriptor *dec
 	if (declared->type == PROTOBUF_C_TYPE_MESSAGE) {
 		ProtobufCMessage **inner = place;
 		/* A message that is sent twice is merged. */
-		if (!repeats && *inner)
-			return read_into(*inner, field->bytes, arena);
-		return (*inner = unpack_message(declared->descriptor, field->bytes, arena)) != NULL;
+		if (repeats || !*inner)
+			*inner = new_message(declared->descriptor, arena);
+		return *inner && read_into(*inner, field->bytes, limit, arena);
 	}
 	if (!repeats)
 		*(protobuf_c_boolean *)(void *)(message + declared->quantifier_offset) = true;
@@ -89,22 +102,28 @@ ALWAYS_INLINE bool read_field(char *message, const ProtobufCFieldDescriptor *dec
 	return true;
 }
 
-static bool read_into(ProtobufCMessage *message, struct bytes bytes, struct arena *arena)
+/* Most schemas number their fields from 1 with few gaps, so this seldom has to look twice. */
+ALWAYS_INLINE const ProtobufCFieldDescriptor *find_field(const ProtobufCFieldDescriptor *first,
+                                                         size_t count, uint32_t number)
+{
+	size_t end = MIN(count, number);
+	while (likely(end > 0) && unlikely(first[end - 1].id > number))
+		end--;
+	return end > 0 && first[end - 1].id == number ? &first[end - 1] : NULL;
+}
+
+static bool read_into(ProtobufCMessage *message, struct bytes bytes, const uint8_t *limit,
+                      struct arena *arena)
 {
 	const ProtobufCFieldDescriptor *first = message->descriptor->fields;
 	size_t count = message->descriptor->n_fields;
-	size_t index = 0;
+	struct bytes run = { bytes.at, limit };
 	struct field field;
-	while (bytes.at < bytes.end) {
-		if (unlikely(!wire_take(&bytes, &field)))
+	while (run.at < bytes.end) {
+		if (unlikely(!wire_take(&run, &field) || run.at > bytes.end))
 			return false;
-		/* Both the descriptor and most writers have the fields in order. */
-		if (index > 0 && (index == count || first[index].id > field.number))
-			index = 0;
-		while (index < count && first[index].id < field.number)
-			index++;
-		if (index < count && first[index].id == field.number &&
-		    !read_field((char *)message, &first[index], &field, arena))
+		const ProtobufCFieldDescriptor *declared = find_field(first, count, field.number);
+		if (declared && !read_field((char *)message, declared, &field, limit, arena))
 			return false;
 	}
 	return true;
@@ -113,10 +132,6 @@ static bool read_into(ProtobufCMessage *message, struct bytes bytes, struct aren
 void *unpack_message(const ProtobufCMessageDescriptor *schema, struct bytes bytes,
                      struct arena *arena)
 {
-	if (arena->size > MAX_UNPACKED_SIZE)
-		return NULL;
-	ProtobufCMessage *message = arena_alloc(arena, schema->sizeof_message);
-	memset(message, 0, schema->sizeof_message); /* no field has a default */
-	message->descriptor = schema;
-	return read_into(message, bytes, arena) ? message : NULL;
+	ProtobufCMessage *message = new_message(schema, arena);
+	return message && read_into(message, bytes, bytes.end, arena) ? message : NULL;
 }

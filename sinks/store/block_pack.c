@@ -152,9 +152,9 @@ static void pack_symbols_of(struct packing *packing, const struct shape *shape, 
 	buffer_put_varint(&packing->column, packing->n_entries);
 	if (packing->n_entries == 1)
 		return;
-	/* Relative symbols are slower to read, and gain little on noise with few new entries. */
+	/* Relative symbols are slower to read, and gain little with few new entries. */
 	bool is_relative =
-		!packing->packer->expects_noise || packing->n_entries > packing->count / 4;
+		packing->n_entries > packing->count / (packing->packer->expects_noise ? 4 : 32);
 	if (is_relative)
 		make_relative(packing->symbols, packing->count);
 	buffer_put_varint(&packing->column, is_relative);

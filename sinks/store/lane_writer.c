@@ -7,6 +7,7 @@
 /* A block is small, and worth rewriting to take more rows, below both of these. */
 #define SMALL_FRACTION 4
 #define SMALL_BYTES (16 * KIB)
+#define TAIL_FRACTION 16
 #define MAX_BLOCK_TEXT (4 * MIB)
 
 struct lane_write {
@@ -116,7 +117,8 @@ static bool is_small(const struct lane_write *write, size_t n_rows)
 }
 
 /* Stores the leading rows that belong with one block, and returns how many that was. */
-static size_t place_rows(const struct lane_write *write, const union cell *rows, size_t count)
+static size_t place_rows(const struct lane_write *write, const union cell *rows, size_t count,
+                         bool may_fill_last)
 {
 	struct key prefix = lane_key(write->session, RECORD_BLOCK, write->chunk->lane);
 	struct key after = block_key(write->session, write->chunk->lane, rows->integer, INT64_MAX);
@@ -129,7 +131,7 @@ static size_t place_rows(const struct lane_write *write, const union cell *rows,
 		block_peek(block.value, &block_rows, &block_ts);
 		merges = rows[(count - 1) * write->width].integer >= block_ts ||
 		         (is_small(write, count) && is_small(write, block_rows));
-	} else if (txn_last(write->txn, prefix, &block)) {
+	} else if (may_fill_last && txn_last(write->txn, prefix, &block)) {
 		block_peek(block.value, &block_rows, &block_ts);
 		merges = is_small(write, block_rows) && bytes_size(block.value) < SMALL_BYTES;
 	}
@@ -207,8 +209,13 @@ static size_t write_facts(struct lane_writer *writer, struct txn *txn, uint32_t 
 	const union cell *rows = sort_rows(&write);
 	size_t n_expired = kind < FACT_LOSS ? count_before(&write, rows, chunk->count, horizon) : 0;
 	write_spans(&write, rows, n_expired, before);
+	/* Rows that came out of order are likely to be overlapped by the next. With its last rows
+	 * in a block of their own, this one need not be written again. */
+	bool parts = rows != chunk->rows && !is_small(&write, chunk->count - n_expired);
+	size_t end = chunk->count - (parts ? (chunk->count - n_expired) / TAIL_FRACTION : 0);
 	for (size_t done = n_expired; done < chunk->count;)
-		done += place_rows(&write, rows + done * write.width, chunk->count - done);
+		done += place_rows(&write, rows + done * write.width,
+		                   (done < end ? end : chunk->count) - done, done < end);
 	return n_expired;
 }
 

@@ -7,7 +7,7 @@
 #include "sinks/store/commit.h"
 #include "sinks/store/store.h"
 
-#define MAX_QUEUED (12 * MIB)
+#define MAX_QUEUED (8 * MIB)
 /* LMDB holds a transaction's pages in memory. */
 #define MAX_UNCOMMITTED (8 * MIB)
 #define MAX_KEPT (24 * MIB)
