@@ -22,6 +22,7 @@
 #define HANG_UP_CHECK_MS 100
 #define LIMIT_CHECK_MS 50
 #define KEPT_WHEN_IDLE (8 * MIB)
+#define IDLE_AFTER_MS 500
 
 struct request {
 	STAILQ_ENTRY(request) link;
@@ -37,6 +38,7 @@ struct request {
 struct client {
 	/* The loop's. */
 	LIST_ENTRY(client) link;
+	struct clients *clients;
 	uv_pipe_t pipe;
 	uv_async_t wake; /* when a request has been served, or the thread has ended */
 	uv_timer_t timer, limit_timer;
@@ -125,9 +127,6 @@ static void *serve_requests(void *argument)
 	}
 	pthread_mutex_unlock(&client->lock);
 	engine_free(client->caller.engine);
-	/* Large buffers are kept for reuse while there is work, and given back after it. */
-	if (client->caller.service->n_clients == 1)
-		malloc_trim(KEPT_WHEN_IDLE);
 	pthread_mutex_lock(&client->lock);
 	client->has_ended = true;
 	uv_async_send(&client->wake);
@@ -316,6 +315,13 @@ static void read_cb(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 	take_messages(client);
 }
 
+/* Large buffers are kept for reuse while there is work, and given back after it. */
+static void idle_cb(uv_timer_t *timer)
+{
+	if (LIST_EMPTY(&CONTAINER_OF(timer, struct clients, idle_timer)->list))
+		malloc_trim(KEPT_WHEN_IDLE);
+}
+
 static void closed_cb(uv_handle_t *handle)
 {
 	struct client *client = handle->data;
@@ -337,6 +343,7 @@ static void close_handles(struct client *client)
 		                   (uv_handle_t *)&client->timer,
 		                   (uv_handle_t *)&client->limit_timer };
 	LIST_REMOVE(client, link);
+	uv_timer_start(&client->clients->idle_timer, idle_cb, IDLE_AFTER_MS, 0);
 	client->open_handles = ARRAY_SIZE(handles);
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
 		uv_close(handles[i], closed_cb);
@@ -359,7 +366,13 @@ static void wake_cb(uv_async_t *wake)
 	}
 }
 
-void client_accept(uv_stream_t *listener, struct service *service, struct client_list *clients)
+void clients_init(struct clients *clients, uv_loop_t *loop)
+{
+	LIST_INIT(&clients->list);
+	uv_timer_init(loop, &clients->idle_timer);
+}
+
+void client_accept(uv_stream_t *listener, struct service *service, struct clients *clients)
 {
 	struct client *client = xcalloc(1, sizeof(*client));
 	client->caller.service = service;
@@ -373,7 +386,8 @@ void client_accept(uv_stream_t *listener, struct service *service, struct client
 	uv_timer_init(listener->loop, &client->limit_timer);
 	client->pipe.data = client->wake.data = client->timer.data = client->limit_timer.data =
 		client;
-	LIST_INSERT_HEAD(clients, client, link);
+	client->clients = clients;
+	LIST_INSERT_HEAD(&clients->list, client, link);
 	service->n_clients++;
 
 	int socket = -1;
@@ -400,10 +414,11 @@ static void grace_cb(uv_timer_t *timer)
 	shutdown(client->caller.answer.socket, SHUT_RDWR);
 }
 
-void clients_stop(struct client_list *clients)
+void clients_stop(struct clients *clients)
 {
 	struct client *client;
-	LIST_FOREACH(client, clients, link) {
+	uv_close((uv_handle_t *)&clients->idle_timer, NULL);
+	LIST_FOREACH(client, &clients->list, link) {
 		hang_up(client);
 		uv_timer_start(&client->timer, grace_cb, STOP_GRACE_MS, 0);
 	}

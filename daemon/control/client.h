@@ -6,10 +6,14 @@
 
 #include "daemon/control/methods.h"
 
-LIST_HEAD(client_list, client);
+struct clients {
+	LIST_HEAD(, client) list;
+	uv_timer_t idle_timer;
+};
 
-/* Both are for the loop's thread. A client frees itself, and leaves the list, once it has closed.
- */
-void client_accept(uv_stream_t *listener, struct service *service, struct client_list *clients);
+/* All are for the loop's thread. */
+void clients_init(struct clients *clients, uv_loop_t *loop);
+/* A client frees itself, and leaves the list, once it has closed. */
+void client_accept(uv_stream_t *listener, struct service *service, struct clients *clients);
 /* Cancels what it is doing, and closes it once that has been answered. */
-void clients_stop(struct client_list *clients);
+void clients_stop(struct clients *clients);

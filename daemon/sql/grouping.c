@@ -54,6 +54,7 @@ static int compare_groups(const void *left, const void *right, void *context)
 		order = cell_is_null(column, b->keys[i]) - cell_is_null(column, a->keys[i]);
 		if (order == 0 && !cell_is_null(column, a->keys[i]))
 			order = cell_compare(column, a->keys[i], b->keys[i]);
+		order = self->plan.descends[i] ? -order : order;
 	}
 	return order;
 }

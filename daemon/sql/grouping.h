@@ -10,6 +10,7 @@ struct grouping_plan {
 	uint32_t cells; /* a bit for each that is read, the id always; texts must have few values */
 	size_t keys[MAX_GROUPING_KEYS];
 	size_t n_keys;
+	bool descends[MAX_GROUPING_KEYS];
 };
 
 /* Reads the scan to its end. What does not fit in memory goes in a temporary file in `folder`. */

@@ -185,11 +185,12 @@ static bool plan_order(const struct sql_table *table, const sqlite3_index_info *
 	struct grouping_plan grouping = { .cells = cells_to_group(table, info->colUsed) };
 	bool may_group = grouping.cells && !strpbrk(plan->uses, (char[]){ BY_ID, AT_TIME, '\0' }) &&
 	                 sqlite3_vtab_distinct((sqlite3_index_info *)info) < 2;
-	for (;
-	     may_group && term < end && grouping.n_keys < MAX_GROUPING_KEYS && term->iColumn >= 0 &&
-	     !term->desc && has_few_values(table, table->columns[term->iColumn].cell);
-	     term++)
+	for (; may_group && term < end && grouping.n_keys < MAX_GROUPING_KEYS &&
+	       term->iColumn >= 0 && has_few_values(table, table->columns[term->iColumn].cell);
+	     term++) {
+		grouping.descends[grouping.n_keys] = term->desc;
 		grouping.keys[grouping.n_keys++] = table->columns[term->iColumn].cell;
+	}
 	uint32_t makers = tables[table->table].views;
 	if (term < end &&
 	    (term + 1 < end || !is_time(table, term->iColumn) || makers & (makers - 1)))
@@ -215,7 +216,7 @@ static void plan_join(const struct sql_table *table, sqlite3_index_info *info, s
 	if (entities == TABLE_COUNT)
 		return;
 	plan->groups_by_filter = true;
-	plan->grouping = (struct grouping_plan){ cells, { plan->filter_column }, 1 };
+	plan->grouping = (struct grouping_plan){ cells, { plan->filter_column }, .n_keys = 1 };
 	int64_t n_values = MAX(reader_count_rows(reader, entities), GROUPED_JOIN_COST + 1);
 	info->estimatedRows = info->estimatedRows / n_values + 1;
 	info->estimatedCost = info->estimatedCost * GROUPED_JOIN_COST / (double)n_values + 20;

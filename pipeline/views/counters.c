@@ -63,14 +63,18 @@ static struct track_row describe_level(int64_t machine, const struct counter_fac
 	return row;
 }
 
+static int64_t level_key(int64_t machine, const struct counter_fact *fact, int64_t upid)
+{
+	return HASH_OF(TRACK_LEVEL + (fact->type << 8), unique_gpu(machine, fact->unit), upid);
+}
+
 static void add_level(struct fold *fold, uint32_t lane, const struct counter_fact *fact)
 {
 	int64_t machine = lane_machine(lane);
 	int64_t upid = fact->pid == NULL_INT ? NULL_INT : fold_upid(fold, lane, fact->pid);
 	if (fact->pid != NULL_INT && upid == NULL_INT)
 		return;
-	int64_t key =
-		HASH_OF(TRACK_LEVEL + (fact->type << 8), unique_gpu(machine, fact->unit), upid);
+	int64_t key = level_key(machine, fact, upid);
 	struct track *track = track_find(fold, key);
 	if (!track) {
 		struct track_row row = describe_level(machine, fact, upid);
@@ -114,22 +118,43 @@ static void add_ftrace_level(struct fold *fold, uint32_t lane, const struct coun
 	const struct machine_row *machine = &fold->machines[lane_machine(lane)];
 	if (fact->ts >= machine->ftrace_start)
 		fold_extend_bounds(fold, fact->ts, fact->ts);
-	if (fact->ts >= machine->ftrace_whole)
-		add_level(fold, lane, fact);
+	if (fact->ts < machine->ftrace_whole)
+		return;
+	struct counters *counters = fold->cache;
+	bool is_of_cpu = (uint64_t)fact->type <= COUNTER_CPU_IDLE && lane_machine(lane) == 0 &&
+	                 (uint64_t)fact->unit < RECENT_CPUS;
+	struct track **known = is_of_cpu ? &counters->cpu_tracks[fact->type][fact->unit] : NULL;
+	if (likely(known && *known)) {
+		add_sample(fold, *known, fact_row_id(lane, fact, 0), fact->ts,
+		           (double)(uint64_t)fact->value, false);
+		return;
+	}
+	add_level(fold, lane, fact);
+	if (known)
+		*known = track_find(fold, level_key(0, fact, NULL_INT));
 }
 
 static void add_gpu_sample(struct fold *fold, uint32_t lane, const struct gpu_sample_fact *fact)
 {
 	struct counters *counters = fold->cache;
-	const struct gpu_counter *counter = map_find(
-		&counters->gpu_counters, KEY(lane_machine(lane), fact->scope, fact->counter));
-	struct track *track = counter ? track_find(fold, counter->track_key) : NULL;
-	if (!track) {
-		fold_lose(fold, STAT_gpu_counters_missing_spec, lane, fact);
-		return;
+	int64_t machine = lane_machine(lane);
+	struct recent_counter *recent =
+		&counters->recent[((uint64_t)fact->counter + (uint64_t)fact->scope * 257) %
+	                          RECENT_COUNTERS];
+	if (unlikely(!recent->track || recent->counter != fact->counter ||
+	             recent->scope != fact->scope || recent->machine != machine)) {
+		const struct gpu_counter *counter =
+			map_find(&counters->gpu_counters, KEY(machine, fact->scope, fact->counter));
+		*recent = (struct recent_counter){ machine, fact->scope, fact->counter,
+			                           counter ? track_find(fold, counter->track_key)
+			                                   : NULL,
+			                           counter && counter->looks_backward };
 	}
-	add_sample(fold, track, fact_row_id(lane, fact, 0), fact->ts,
-	           (double)fact->int_value + fact->real_value, counter->looks_backward);
+	if (recent->track)
+		add_sample(fold, recent->track, fact_row_id(lane, fact, 0), fact->ts,
+		           (double)fact->int_value + fact->real_value, recent->looks_backward);
+	else
+		fold_lose(fold, STAT_gpu_counters_missing_spec, lane, fact);
 }
 
 static void apply(struct fold *fold, uint32_t lane, const void *fact)
@@ -220,8 +245,8 @@ static void add_groups(struct fold *fold, const struct map *gpu_counters)
 static void resume(struct fold *fold, bool from_start)
 {
 	struct counters *counters = fold->cache;
-	*counters =
-		(struct counters){ MAP_OF(gpu_counter), MAP_OF(residency), MAP_OF(level_count) };
+	*counters = (struct counters){ MAP_OF(gpu_counter), MAP_OF(residency),
+		                       .level_counts = MAP_OF(level_count) };
 	struct map *gpu_counters = &counters->gpu_counters;
 	const struct chunk *sheet = fold->source->sheets[SHEET_COUNTER_SPEC];
 	const struct counter_spec *specs = (const void *)sheet->rows;
@@ -246,6 +271,8 @@ static void tidy(struct fold *fold, uint32_t lane, const struct fact *last)
 	(void)lane;
 	(void)last;
 	struct counters *counters = fold->cache;
+	memset(counters->recent, 0, sizeof(counters->recent));
+	memset(counters->cpu_tracks, 0, sizeof(counters->cpu_tracks));
 	fold_tally_map(fold, TALLY_RESIDENCY, &counters->residency);
 	fold_tally_map(fold, TALLY_LEVEL_COUNTS, &counters->level_counts);
 }

@@ -5,9 +5,19 @@
 
 extern const struct shape allocation_shape, device_shape, device_share_shape, allocation_name_shape;
 
+#define RECENT_COUNTERS 1024
+#define RECENT_CPUS 256
+
 struct counters {
 	struct map gpu_counters;
 	struct map residency, level_counts; /* of this segment */
+	struct recent_counter {
+		int64_t machine, scope, counter;
+		struct track *track; /* NULL if it is empty */
+		bool looks_backward;
+	} recent[RECENT_COUNTERS]; /* likewise */
+	struct track
+		*cpu_tracks[2][RECENT_CPUS]; /* likewise, by counter_type, of the first machine */
 };
 
 /* A backward-looking sample is the value since the one before it. */

@@ -272,12 +272,34 @@ bool unpack_planes(struct packer *packer, struct bytes *packed, size_t count, st
 	return true;
 }
 
+ALWAYS_INLINE void read_low_planes(const struct planes *planes, size_t width, size_t from,
+                                   size_t count, int64_t *restrict numbers)
+{
+	const struct planes own = *planes;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t low = 0;
+#pragma GCC unroll 4
+		for (size_t byte = 0; byte < width; byte++)
+			low |= (uint32_t)own.bytes[byte][from + i] << 8 * byte;
+		numbers[i] = wrapping_add(own.base, low);
+	}
+}
+
 VECTORISED void planes_read(const struct planes *planes, size_t from, size_t count,
                             int64_t *restrict numbers)
 {
-	for (size_t i = 0; i < count; i++)
-		numbers[i] = planes->base;
-	for (size_t byte = 0; byte < planes->width; byte++) {
+	/* The common widths get loops of their own. */
+	if (planes->width == 0)
+		read_low_planes(planes, 0, from, count, numbers);
+	else if (planes->width == 1)
+		read_low_planes(planes, 1, from, count, numbers);
+	else if (planes->width == 2)
+		read_low_planes(planes, 2, from, count, numbers);
+	else if (planes->width == 3)
+		read_low_planes(planes, 3, from, count, numbers);
+	else
+		read_low_planes(planes, 4, from, count, numbers);
+	for (size_t byte = 4; byte < planes->width; byte++) {
 		const uint8_t *restrict plane = planes->bytes[byte] + from;
 		for (size_t i = 0; i < count; i++)
 			numbers[i] =

@@ -38,6 +38,8 @@ def session(daemon, trace):
     "SELECT {name}, count(*), max(waker_id), sum(dur) FROM thread LEFT JOIN"
     " thread_state USING (utid) WHERE tid % 7 = 0 GROUP BY 1",
     "SELECT {name}, count(*), max(value) FROM counter JOIN track t ON t.id = track_id GROUP BY 1",
+    "SELECT {state}, {io_wait}, ts FROM thread_state ORDER BY 1, 2 DESC, ts LIMIT 9 OFFSET 999",
+    "SELECT {name}, count(*) FROM thread GROUP BY 1 ORDER BY 1 DESC",
     "SELECT ts, rowid, dur FROM sched ORDER BY {cpu}, ts DESC LIMIT 50 OFFSET 30000",
     "SELECT {upid}, count(*), sum(dur) FROM gpu_slice GROUP BY 1",
     "SELECT ts FROM sched WHERE ts < trace_start() + 1e8 AND cpu IN (SELECT 1 UNION SELECT 2)"
@@ -57,10 +59,11 @@ def test_grouping_gives_what_sorting_does(session, query):
 @pytest.mark.parametrize("query", [
     "SELECT utid, sum(dur) FROM sched GROUP BY utid",
     "SELECT name, sum(dur) FROM sched JOIN thread USING (utid) GROUP BY name",
+    "SELECT cpu, sum(dur) FROM sched GROUP BY cpu ORDER BY 2 DESC",
 ])
 def test_a_grouped_query_is_not_sorted_again(session, query):
     plan = session.rows(f"EXPLAIN QUERY PLAN {query}")
-    assert not any("B-TREE" in step[-1] for step in plan)
+    assert not any("B-TREE FOR GROUP BY" in step[-1] for step in plan)
 
 
 @pytest.mark.parametrize("table, owner", [
