@@ -2,37 +2,10 @@
  * threads and processes. */
 #include <stdlib.h>
 
-#include "pipeline/views/sched.h"
+#include "pipeline/views/sched_tally.h"
 #include "pipeline/views/task_state.h"
 
 SHAPE_DEFINE(cpu, CPU_COLUMNS, 1);
-SHAPE_DEFINE(thread_tally, THREAD_TALLY_COLUMNS, 1);
-SHAPE_DEFINE(latency_tally, LATENCY_TALLY_COLUMNS, 0);
-SHAPE_DEFINE(cpu_tally, CPU_TALLY_COLUMNS, 1);
-
-struct cached_cpu {
-	struct cpu *saved;
-	struct thread *current; /* NULL until its first switch */
-	int64_t cluster;
-	struct cpu_tally tally;
-};
-
-struct wakeup {
-	int64_t tally, latency;
-};
-
-struct end_state {
-	int64_t key;
-	const struct text *text; /* NULL if invalid */
-	enum thread_phase phase;
-};
-
-struct sched {
-	struct tasks tasks;
-	struct cached_cpu *cpus[MAX_MACHINES];
-	struct end_state end_states[64];
-	struct buffer wakeups; /* this segment's */
-};
 
 static struct cached_cpu *load_cpu(struct fold *fold, int64_t machine, int64_t number)
 {
@@ -90,36 +63,6 @@ ALWAYS_INLINE const struct end_state *end_state_of(struct fold *fold, uint32_t m
 	return state;
 }
 
-static void start_tally(struct buffer *tallies, struct thread *thread)
-{
-	buffer_append(tallies, &(struct thread_tally){ .utid = thread->utid },
-	              sizeof(struct thread_tally));
-	thread->tally = (int64_t)(tallies->size / sizeof(struct thread_tally));
-}
-
-ALWAYS_INLINE struct thread_tally *tally_of(struct fold *fold, struct thread *thread)
-{
-	if (unlikely(!thread->tally))
-		start_tally(&fold->tallies[TALLY_THREADS], thread);
-	return (struct thread_tally *)fold->tallies[TALLY_THREADS].data + thread->tally - 1;
-}
-
-ALWAYS_INLINE void tally_state(struct fold *fold, struct thread *thread, int64_t dur)
-{
-	struct thread_tally *tally = tally_of(fold, thread);
-	if (thread->phase == PHASE_WOKEN) {
-		struct buffer *wakeups = &((struct sched *)fold->cache)->wakeups;
-		*(struct wakeup *)buffer_add(wakeups, sizeof(struct wakeup)) =
-			(struct wakeup){ thread->tally - 1, dur };
-		tally->wakeups++;
-		return;
-	}
-	*time_in_phase(tally, thread->phase) += dur;
-	int64_t blocked_ns = thread->phase == PHASE_BLOCKED ? dur : 0;
-	thread->blocked_ns |= blocked_ns;
-	tally->io_wait_ns += blocked_ns * thread->io_wait;
-}
-
 ALWAYS_INLINE void close_state(struct fold *fold, struct thread *thread, int64_t ts)
 {
 	if (thread->row == NO_ROW)
@@ -128,29 +71,6 @@ ALWAYS_INLINE void close_state(struct fold *fold, struct thread *thread, int64_t
 	           INT_CELL(ts - thread->row_ts));
 	if (fold_wants(fold, SWEEP))
 		tally_state(fold, thread, ts - thread->row_ts);
-}
-
-ALWAYS_INLINE void tally_slice(struct fold *fold, struct cached_cpu *cpu, int64_t ts)
-{
-	struct cpu *saved = cpu->saved;
-	const struct sched_focus *focus = fold->focus;
-	int64_t dur = ts - saved->row_ts;
-	if (cpu->current->is_idle) {
-		cpu->tally.idle_ns += dur;
-	} else if (unlikely(focus) && !focus->selects(focus->context, saved->utid, saved->ucpu)) {
-		cpu->tally.unselected_ns += dur;
-	} else {
-		struct thread_tally *tally = tally_of(fold, cpu->current);
-		struct cpu_time *time = time_on_cluster(tally, cpu->cluster);
-		time->ns += dur;
-		time->slices++;
-		tally->running_ns -= dur;
-		cpu_clock_until(saved, ts);
-		cpu->tally.cpu_ns += dur;
-		cpu->tally.slices++;
-		cpu->tally.clocked_ns += saved->clocked_ns;
-		cpu->tally.khz_ns += saved->khz_ns;
-	}
 }
 
 ALWAYS_INLINE struct thread_state_row *open_state(struct fold *fold, struct thread *thread,
@@ -463,53 +383,10 @@ static bool is_on_a_cpu(struct fold *fold, const struct thread *thread)
 	return false;
 }
 
-static void tally_latencies(struct fold *fold, struct buffer *wakeups)
-{
-	const struct thread_tally *tallies = (const void *)fold->tallies[TALLY_THREADS].data;
-	size_t n_tallies = fold->tallies[TALLY_THREADS].size / sizeof(*tallies);
-	size_t count = wakeups->size / sizeof(struct wakeup);
-	struct buffer *out = &fold->tallies[TALLY_LATENCIES];
-	int64_t *free_place = (void *)buffer_reserve(out, count * sizeof(int64_t));
-	int64_t **places = xcalloc(n_tallies, sizeof(*places));
-	for (size_t i = 0; i < n_tallies; free_place += tallies[i++].wakeups)
-		places[i] = free_place;
-	for (size_t i = 0; i < count; i++) {
-		const struct wakeup *wakeup = (const struct wakeup *)wakeups->data + i;
-		*places[wakeup->tally]++ = wakeup->latency;
-	}
-	out->size = count * sizeof(int64_t);
-	wakeups->size = 0;
-	free(places);
-}
-
-static void tally_cpus(struct fold *fold, struct cached_cpu *cpus)
-{
-	for (struct cached_cpu *cpu = cpus; cpus && cpu < cpus + MAX_SOURCES; cpu++) {
-		if (!cpu->saved)
-			continue;
-		cpu->tally.ucpu = cpu->saved->ucpu;
-		buffer_append(&fold->tallies[TALLY_CPUS], &cpu->tally, sizeof(cpu->tally));
-		cpu->tally = (struct cpu_tally){ 0 };
-	}
-}
-
-/* A row that leaves its thread's state alone is the idle thread's, or a spurious wakeup. */
-static void note_owners(struct fold *fold)
-{
-	const struct thread *thread;
-	MAP_FOREACH(thread, fold_map(fold, LEDGER_THREADS))
-		if (thread->row >= fold->first_rows[TABLE_THREAD_STATE] || thread->is_idle ||
-		    !is_waiting(thread->phase))
-			fold_note_owner(fold, thread->utid);
-}
-
 static void tidy(struct fold *fold, uint32_t lane, const struct fact *last)
 {
 	struct sched *sched = fold->cache;
-	note_owners(fold);
-	tally_latencies(fold, &sched->wakeups);
-	for (size_t i = 0; i < MAX_MACHINES; i++)
-		tally_cpus(fold, sched->cpus[i]);
+	end_sched_tallies(fold);
 	tasks_tidy(&sched->tasks, lane, last, is_on_a_cpu);
 	memset(sched->end_states, 0, sizeof(sched->end_states));
 }
