@@ -2,23 +2,10 @@
 #pragma once
 
 #include "daemon/control/answer.h"
-#include "daemon/sources/source.h"
+#include "daemon/service.h"
 #include "daemon/sql/engine.h"
 
 struct report_type;
-
-/* What every client shares. */
-struct service {
-	const struct options *options;
-	struct store *store;
-	struct sources sources;
-	struct attachments *attachments;
-	struct shipper *shipper; /* to ClickHouse; NULL without --clickhouse */
-	bool keeps_raw;          /* for every source */
-	int64_t started_at;
-	atomic_int n_clients;
-	atomic_int n_queries; /* running */
-};
 
 /* What lasts as long as one client. */
 struct caller {

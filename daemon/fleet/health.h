@@ -1,7 +1,7 @@
 /* The daemon's health in Prometheus's text format (docs/monitoring.md). For one thread. */
 #pragma once
 
-#include "daemon/control/methods.h"
+#include "daemon/service.h"
 #include "pipeline/base/map.h"
 
 struct health {

@@ -3,7 +3,7 @@
 
 #include <uv.h>
 
-#include "daemon/control/methods.h"
+#include "daemon/service.h"
 
 struct prometheus *prometheus_start(uv_loop_t *loop, struct service *service, const char *address,
                                     struct error *error);
