@@ -136,7 +136,7 @@ static void put_daemon(struct buffer *text, const struct health *health)
 	struct rusage usage;
 	getrusage(RUSAGE_SELF, &usage);
 	put_family(text, "gtrace_build_info", "The daemon's version.");
-	put_labelled(text, "gtrace_build_info", "version", BYTES(GTRACE_VERSION), 1);
+	put_labelled(text, "gtrace_build_info", "version", string_bytes(GTRACE_VERSION), 1);
 	put(text, "process_start_time_seconds", "When the daemon started, in Unix time.",
 	    seconds(health->started_at));
 	put(text, "process_cpu_seconds_total", "User and system CPU time.",

@@ -3,11 +3,12 @@
 import contextlib
 import ctypes
 import os
-import select
+import queue
 import socket
 import stat
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -33,7 +34,15 @@ class Supervised(Daemon):
         self.launcher = launcher
         self.notifications = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.notifications.bind(str(folder / "notify"))
+        self.heard = queue.Queue()
+        # The daemon's loop would wait once a few notifications were unread.
+        self.listener = threading.Thread(target=self.listen, daemon=True)
+        self.listener.start()
         super().__init__(folder, *flags)
+
+    def listen(self):
+        while notification := self.notifications.recv(4096):
+            self.heard.put(notification.decode())
 
     def start(self):
         command = [*self.launcher, BUILD / "gtraced", "--store", self.store, *self.flags]
@@ -48,11 +57,14 @@ class Supervised(Daemon):
 
     def __exit__(self, *_):
         self.kill()
+        self.notifications.shutdown(socket.SHUT_RD)
+        self.listener.join()
         self.notifications.close()
 
     def hear(self, seconds):
-        is_ready = select.select([self.notifications], [], [], seconds)[0]
-        return self.notifications.recv(4096).decode() if is_ready else ""
+        with contextlib.suppress(queue.Empty):
+            return self.heard.get(timeout=seconds)
+        return ""
 
     def await_notification(self, start):
         deadline = time.monotonic() + 60
@@ -81,9 +93,9 @@ def test_ready_means_that_every_socket_listens(folder):
 def test_a_failure_to_start_is_the_status_and_never_ready(folder):
     with Supervised(folder, "--watch", folder / "absent") as daemon:
         assert daemon.process.wait(TIMEOUT) == 1
-        notification = daemon.hear(0)
+        notification = daemon.hear(TIMEOUT)
         assert notification.startswith("STATUS=") and "absent" in notification
-        assert daemon.hear(0) == "" and not daemon.socket.exists()
+        assert daemon.hear(0.1) == "" and not daemon.socket.exists()
 
 
 def test_the_status_follows_the_sources(folder):
@@ -114,12 +126,15 @@ def test_the_watchdog_is_pinged_only_while_the_writer_works(folder):
     with Supervised(folder) as daemon:
         for _ in range(3):
             daemon.await_notification("WATCHDOG=1")
-        with LiveSession(daemon) as live, write_lock_held(daemon.store):
-            live.write(gpu_log(10))
-            daemon.await_notification("STATUS=The store's writer is stuck")
-            assert daemon.hear(0.5) == ""
+        with LiveSession(daemon) as live:
+            live.write(gpu_log(5))
+            live.wait_for(COUNT, 1)  # after which the writer has let go of the lock
+            with write_lock_held(daemon.store):
+                live.write(gpu_log(10))
+                daemon.await_notification("STATUS=The store's writer is stuck")
+                assert daemon.hear(0.5) == ""
         daemon.await_notification("WATCHDOG=1")
-        assert live.value(COUNT) == 1
+        assert live.value(COUNT) == 2
         daemon.stop()
 
 
