@@ -156,7 +156,7 @@ bench:
 lint:
 	@tests/setup.sh build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	$(PYTHON) -m flake8 $(call sources,*.py)
+	@$(PYTHON) -m flake8 $(call sources,*.py)
 	shellcheck .ci/run $(call sources,*.sh) $(call sources,*.bash)
 	@$(MAKE) --no-print-directory -j$(JOBS) -k $(TYPED_FOLDERS:%/=mypy/%) tidy
 
@@ -167,8 +167,12 @@ mypy/%:
 
 tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
+# How far the analyzer follows each function. Its own default, 225000, takes five times as long.
+ANALYZER_NODES ?= 30000
+
 tidy/%: | $(GENERATED)
-	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) 2>/dev/null
+	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) 2>/dev/null
 
 format:
 	@clang-format -i $(C_FILES)

@@ -6,11 +6,13 @@
 #include "pipeline/decode/clocks.h"
 #include "sinks/export/perfetto_cut.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is being declared */
 #define EACH_ROW(tag, row, sheet)                                        \
 	const struct tag *row = (const void *)(sheet)->rows,             \
 			 *row##_end = row ? row + (sheet)->count : NULL; \
 	row != row##_end;                                                \
 	row++
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A row of NULLs if the session has no such key. */
 static struct metadata_row metadata(struct cut *cut, int64_t machine, const char *name)

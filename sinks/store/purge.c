@@ -147,7 +147,8 @@ static void purge_spilled(struct purge *purge, const struct fold *fold, size_t l
 	purge->shape = fold->ledgers[ledger].entries.shape;
 	purge->owners = MAP_OF(owners);
 	if (fold->view == VIEW_GPU && ledger == LEDGER_OBJECT_NAMES)
-		spill_visit(&spills, purge->shape, 0, note_owner, purge, &(atomic_bool){ false });
+		spill_visit(&spills, purge->shape, 0, note_owner, purge,
+		            &purge->channel.session->store->is_closing);
 	spill_purge(&spills, purge->shape, is_orphan, (struct spill_editor){ edit_spilled, purge });
 	map_done(&purge->owners);
 }

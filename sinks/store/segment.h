@@ -57,7 +57,7 @@ bool segment_has_owner(struct snapshot *snapshot, enum view_id view, int64_t seg
 
 /* Visits each entry of a ledger, those that have spilled too, in no order. It may leave out those
  * that have not changed since before that segment. */
-void visit_ledger(struct stored_fold *stored, size_t ledger, int64_t first_segment,
+void visit_ledger(struct stored_fold *stored, size_t index, int64_t first_segment,
                   void (*visit)(void *context, const void *entry), void *context,
                   const atomic_bool *cancelled);
 

@@ -8,8 +8,8 @@ import pytest
 
 import ftrace
 from dump import assert_same, dump
-from harness import Daemon, Session, simulate
-from limited import CAPPED, MIB, running, weighted
+from harness import Daemon, Session, simulate, wait_until
+from limited import CAPPED, MIB, running, sessions, weighted
 from live import LiveSession
 from rpc import Client
 from stored import damage, flip_byte, kind_of, records, type_of
@@ -179,8 +179,8 @@ def test_retention_repairs_a_session_rather_than_remove_it():
         damage(daemon.store, *(key for key in records(daemon.store) if type_of(key) == "s"))
         daemon.flags = ("--max-size", "64M")
         daemon.start()
+        wait_until(lambda: sessions(daemon)[session.name]["expired_ns"] > 10_000_000)
         assert session.value("SELECT trace_end()") == end
-        assert session.value("SELECT trace_dur()") < 590_000_000
 
 
 def test_a_file_is_resumed_past_damage_in_its_last_block(own_daemon, tmp_path):
