@@ -105,12 +105,13 @@ static unsigned best_bit_count(const uint8_t *plane, size_t count)
 ALWAYS_INLINE void pack_bits(const uint8_t *restrict plane, size_t padded, unsigned shift,
                              unsigned width, struct buffer *packed)
 {
-	size_t size = padded / (8 / width);
+	unsigned n_parts = 8 / width;
+	size_t size = padded / n_parts;
 	uint8_t *restrict out = buffer_add(packed, size);
 	for (size_t i = 0; i < size; i++) {
 		uint8_t byte = 0;
 #pragma GCC unroll 8
-		for (unsigned part = 0; part < 8 / width; part++)
+		for (unsigned part = 0; part < n_parts; part++)
 			byte |= (uint8_t)((plane[part * size + i] >> shift & ((1U << width) - 1))
 			                  << part * width);
 		out[i] = byte;
