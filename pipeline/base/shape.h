@@ -112,3 +112,10 @@ void row_move_texts(const struct shape *shape, void *row, struct pool *pool);
 /* One row by itself, as varints and sized texts. Runs of rows go in blocks. */
 void row_pack(const struct shape *shape, const void *row, struct buffer *packed);
 bool row_unpack(const struct shape *shape, struct bytes packed, void *row, struct pool *pool);
+
+/* For whoever appends rows of that width to memory that another core may have read last. */
+ALWAYS_INLINE void prefetch_rows_after(const union cell *row, size_t width)
+{
+	for (size_t line = 0; line < width * sizeof(*row); line += CACHE_LINE)
+		prefetch_to_write((const char *)row + 16 * CACHE_LINE + line);
+}

@@ -63,8 +63,7 @@ ALWAYS_INLINE void *lane_add(struct lane *lane, int64_t ts)
 	struct fact *fact = (void *)lane->next;
 	lane->next += lane->width;
 	/* Too many lanes fill at once for the hardware to follow them all. */
-	for (size_t line = 0; line < lane->width * sizeof(union cell); line += CACHE_LINE)
-		prefetch_to_write((const char *)lane->next + 16 * CACHE_LINE + line);
+	prefetch_rows_after(lane->next, lane->width);
 	*fact = (struct fact){ ts, lane->ordinal++ };
 	return fact;
 }

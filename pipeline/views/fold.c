@@ -47,6 +47,8 @@ void fold_init(struct fold *fold, enum view_id view, struct fold_source *source,
 				                 .spills = type->spills,
 				                 .spilled_in = -1 };
 	}
+	if (wanted != SWEEP)
+		row_set_null(tables[wanted].shape, fold->null_row);
 	const struct chunk *sheet = source->sheets[SHEET_MACHINE];
 	memcpy(fold->machines, sheet->rows,
 	       MIN(sheet->count, MAX_MACHINES) * sizeof(fold->machines[0]));

@@ -78,6 +78,7 @@ struct fold {
 	enum table_id wanted; /* or SWEEP */
 	union cell *rows;     /* in a replay, room for the segment's rows */
 	int64_t row_limit;
+	union cell null_row[SHAPE_MAX_COLUMNS];  /* of the wanted table */
 	struct buffer patches[VIEW_TABLE_COUNT]; /* in a sweep */
 	struct buffer process_facts[2];
 	struct buffer tallies[MAX_TALLIES]; /* rows of the view's tally shapes */
@@ -152,7 +153,11 @@ static inline union cell *fold_row(struct fold *fold, enum table_id table, int64
 ALWAYS_INLINE void *fold_add(struct fold *fold, enum table_id table)
 {
 	int64_t row = fold->totals.rows[table]++;
-	return fold_wants(fold, table) && row < fold->row_limit ? fold_row(fold, table, row) : NULL;
+	if (!fold_wants(fold, table) || row >= fold->row_limit)
+		return NULL;
+	union cell *cells = fold_row(fold, table, row);
+	prefetch_rows_after(cells, tables[table].shape->n_columns);
+	return cells;
 }
 
 void fold_patch(struct fold *fold, enum table_id table, int64_t row, size_t column,

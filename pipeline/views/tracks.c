@@ -127,7 +127,7 @@ void *fold_add_slice(struct fold *fold, enum table_id table, const struct slice_
 	void *row = fold_add(fold, table);
 	if (!row)
 		return NULL;
-	row_set_null(tables[table].shape, row);
+	memcpy(row, fold->null_row, shape_row_size(tables[table].shape));
 	return memcpy(row, slice, sizeof(*slice));
 }
 
