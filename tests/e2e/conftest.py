@@ -1,13 +1,9 @@
 import contextlib
-import signal
 import tempfile
 
 import pytest
 
 from harness import Daemon
-
-# In a background job it is ignored, and the programs under test would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextlib.contextmanager

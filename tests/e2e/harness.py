@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -11,6 +12,9 @@ from pathlib import Path
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
 TIMEOUT = 120
 HELLO = b"\x94\x00\x01\xa5hello\x90"
+
+# In a background job it is ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def wait_until(condition, seconds=20):
