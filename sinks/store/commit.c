@@ -54,6 +54,7 @@ void commit_apply(struct commit *commit, const struct job *job)
 	struct outcome *outcome = outcome_for(commit, job->channel);
 	uint32_t session = job->channel->session->id;
 	int64_t before = txn->growth;
+	txn->splits = job->splits;
 	outcome->n_jobs++;
 	if (job->batch)
 		write_batch(&commit->lanes, txn, session,

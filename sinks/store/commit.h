@@ -15,6 +15,7 @@ struct job {
 	struct batch *batch;
 	struct buffer edits;
 	bool erases;
+	bool splits;     /* its values, having failed for lack of room */
 	bool goes_alone; /* it was in a commit that failed, perhaps for another's sake */
 };
 

@@ -31,6 +31,8 @@
  *   PAST        view, 1                     one struct segment that stands for all of it
  *   PAST_STATE  view, 1                     the checkpoint at the horizon
  *   CARRIED     view, table, 1 each; page, 4    rows that live on, as page.c packs them
+ * Any value can be split, if the store is too full to have its pages side by side (see txn.c):
+ *   PIECE       a hash of its key, 8; number, 4    a page of it
  */
 #pragma once
 
@@ -65,6 +67,7 @@ enum record_type {
 	RECORD_PAST = 'a',
 	RECORD_PAST_STATE = 'k',
 	RECORD_CARRIED = 'o',
+	RECORD_PIECE = 'P',
 };
 
 struct key {

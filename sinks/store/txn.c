@@ -2,11 +2,25 @@
 
 #include <errno.h>
 #include <lmdb.h>
+#include <stdlib.h>
 
 #include "pipeline/base/hash.h"
 #include "pipeline/base/time.h"
 
 #define CHECKSUM_SIZE sizeof(uint32_t)
+/* With LMDB's header and the checksum, one page. */
+#define PIECE_SIZE (4 * KIB - 16 - CHECKSUM_SIZE)
+
+/* What stands for a split value. Its checksum is inverted, which tells it from any other. */
+struct stub {
+	uint32_t size, checksum; /* of the whole */
+};
+
+struct joined_value {
+	int64_t key_hash;
+	uint8_t *data;
+};
+MAP_SHAPE(joined_value, 1);
 
 static int fail(struct txn *txn, int rc, const char *action)
 {
@@ -17,6 +31,7 @@ int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct 
 {
 	*txn = (struct txn){ .error = error,
 		             .environment = environment,
+		             .joined = MAP_OF(joined_value),
 		             .begun_at = writes ? INT64_MAX : monotonic_ns() };
 	MDB_dbi database;
 	int rc = mdb_txn_begin(environment, NULL, writes ? 0 : MDB_RDONLY, &txn->txn);
@@ -30,6 +45,14 @@ int txn_begin(struct txn *txn, struct MDB_env *environment, bool writes, struct 
 	return fail(txn, rc, writes ? "write to" : "read");
 }
 
+static void forget_joined(struct txn *txn)
+{
+	const struct joined_value *joined;
+	MAP_FOREACH(joined, &txn->joined)
+		free(joined->data);
+	map_done(&txn->joined);
+}
+
 void txn_abort(struct txn *txn)
 {
 	if (txn->cursor)
@@ -38,6 +61,7 @@ void txn_abort(struct txn *txn)
 		mdb_txn_abort(txn->txn);
 	txn->cursor = NULL;
 	txn->txn = NULL;
+	forget_joined(txn);
 }
 
 int txn_commit(struct txn *txn)
@@ -98,26 +122,79 @@ static struct bytes without_checksum(MDB_val stored)
 	return bytes_of(stored.mv_data, stored.mv_size - MIN(stored.mv_size, CHECKSUM_SIZE));
 }
 
-static bool take_value(MDB_val stored, struct bytes *value)
+static uint32_t stored_checksum(MDB_val stored)
 {
-	uint32_t expected;
-	*value = without_checksum(stored);
-	if (stored.mv_size < CHECKSUM_SIZE)
-		return false;
-	memcpy(&expected, value->end, CHECKSUM_SIZE);
-	return checksum(*value) == expected;
+	uint32_t sum;
+	memcpy(&sum, without_checksum(stored).end, CHECKSUM_SIZE);
+	return sum;
 }
 
-static bool verify(struct txn *txn, MDB_val stored, struct bytes *value)
+static bool is_stub(MDB_val stored, struct stub *stub)
 {
-	return take_value(stored, value) || txn_damaged(txn, "a record");
+	struct bytes value = without_checksum(stored);
+	return unlikely(bytes_size(value) == sizeof(*stub)) &&
+	       stored_checksum(stored) == ~checksum(value) &&
+	       bytes_take_copy(&value, stub, sizeof(*stub));
+}
+
+static int64_t hash_of_key(MDB_val key)
+{
+	return (int64_t)hash_bytes(bytes_of(key.mv_data, key.mv_size));
+}
+
+static struct key piece_key(MDB_val key, size_t offset)
+{
+	struct key piece = record_key(0, RECORD_PIECE);
+	memcpy(piece.data, key.mv_data, MIN(key.mv_size, session_prefix(0).size));
+	return key_with(key_with(piece, (uint64_t)hash_of_key(key), 8), offset / PIECE_SIZE, 4);
+}
+
+/* Returns false if it is damaged. */
+static bool join(struct txn *txn, MDB_val key, struct stub stub, struct bytes *value)
+{
+	struct joined_value *joined = map_get(&txn->joined, KEY(hash_of_key(key)));
+	if (!joined->data) {
+		joined->data = xcalloc(1, stub.size);
+		for (size_t at = 0; at < stub.size; at += PIECE_SIZE) {
+			struct key wanted = piece_key(key, at);
+			MDB_val piece_at = val_of(&wanted);
+			MDB_val piece;
+			if (move(txn, &piece_at, &piece, MDB_SET_KEY))
+				memcpy(joined->data + at, piece.mv_data,
+				       MIN(bytes_size(without_checksum(piece)), stub.size - at));
+		}
+	}
+	*value = bytes_of(joined->data, stub.size);
+	return checksum(*value) == stub.checksum;
+}
+
+static bool take_value(struct txn *txn, MDB_val key, MDB_val stored, struct bytes *value)
+{
+	struct stub stub;
+	if (is_stub(stored, &stub))
+		return join(txn, key, stub, value);
+	*value = without_checksum(stored);
+	return stored.mv_size >= CHECKSUM_SIZE && checksum(*value) == stored_checksum(stored);
+}
+
+static void take_unchecked(struct txn *txn, MDB_val stored, struct record *record)
+{
+	struct stub stub;
+	record->value = without_checksum(stored);
+	if (is_stub(stored, &stub))
+		join(txn, val_of(&record->key), stub, &record->value);
+}
+
+static bool verify(struct txn *txn, MDB_val key, MDB_val stored, struct bytes *value)
+{
+	return take_value(txn, key, stored, value) || txn_damaged(txn, "a record");
 }
 
 bool txn_get(struct txn *txn, struct key key, struct bytes *value)
 {
 	MDB_val wanted = val_of(&key);
 	MDB_val stored;
-	return move(txn, &wanted, &stored, MDB_SET_KEY) && verify(txn, stored, value);
+	return move(txn, &wanted, &stored, MDB_SET_KEY) && verify(txn, val_of(&key), stored, value);
 }
 
 bool txn_get_copy(struct txn *txn, struct key key, void *value, size_t size)
@@ -143,7 +220,8 @@ static bool take_key(struct txn *txn, MDB_val key, struct record *record)
 
 static bool take_record(struct txn *txn, MDB_val key, MDB_val value, struct record *record)
 {
-	return take_key(txn, key, record) && verify(txn, value, &record->value);
+	return take_key(txn, key, record) &&
+	       verify(txn, val_of(&record->key), value, &record->value);
 }
 
 bool txn_seek(struct txn *txn, struct key from, size_t prefix_size, struct record *record)
@@ -167,7 +245,7 @@ bool txn_seek_back(struct txn *txn, struct key from, size_t prefix_size, struct 
 {
 	MDB_val value;
 	return step_back(txn, from, prefix_size, record, &value) &&
-	       verify(txn, value, &record->value);
+	       verify(txn, val_of(&record->key), value, &record->value);
 }
 
 bool txn_seek_back_unchecked(struct txn *txn, struct key from, size_t prefix_size,
@@ -176,7 +254,7 @@ bool txn_seek_back_unchecked(struct txn *txn, struct key from, size_t prefix_siz
 	MDB_val value;
 	if (!step_back(txn, from, prefix_size, record, &value))
 		return false;
-	record->value = without_checksum(value);
+	take_unchecked(txn, value, record);
 	return true;
 }
 
@@ -205,7 +283,7 @@ bool txn_next_checked(struct txn *txn, struct key prefix, struct record *record,
 	MDB_val value;
 	if (!step(txn, prefix, record, &value))
 		return false;
-	*is_intact = take_value(value, &record->value);
+	*is_intact = take_value(txn, val_of(&record->key), value, &record->value);
 	return true;
 }
 
@@ -214,7 +292,7 @@ bool txn_next_unchecked(struct txn *txn, struct key prefix, struct record *recor
 	MDB_val value;
 	if (!step(txn, prefix, record, &value))
 		return false;
-	record->value = without_checksum(value);
+	take_unchecked(txn, value, record);
 	return true;
 }
 
@@ -230,8 +308,14 @@ void txn_delete(struct txn *txn, struct key key)
 {
 	MDB_val wanted = val_of(&key);
 	MDB_val value;
-	if (move(txn, &wanted, &value, MDB_SET_KEY))
-		delete_here(txn, wanted, value);
+	struct stub stub;
+	if (!move(txn, &wanted, &value, MDB_SET_KEY))
+		return;
+	bool is_split = is_stub(value, &stub);
+	delete_here(txn, wanted, value);
+	for (size_t at = 0; is_split && at < stub.size; at += PIECE_SIZE)
+		txn_delete(txn, piece_key(val_of(&key), at));
+	forget_joined(txn);
 }
 
 bool txn_delete_some(struct txn *txn, struct key prefix)
@@ -248,7 +332,7 @@ bool txn_delete_some(struct txn *txn, struct key prefix)
 	return false;
 }
 
-void txn_put(struct txn *txn, struct key key, struct bytes value)
+static void put(struct txn *txn, struct key key, struct bytes value, uint32_t sum)
 {
 	MDB_val wanted = val_of(&key);
 	MDB_val stored;
@@ -263,9 +347,28 @@ void txn_put(struct txn *txn, struct key key, struct bytes value)
 		fail(txn, rc, "write to");
 		return;
 	}
-	uint32_t sum = checksum(value);
 	memcpy(mempcpy(stored.mv_data, value.at, size), &sum, CHECKSUM_SIZE);
 	txn->growth += (int64_t)(key.size + stored.mv_size);
 	/* A large value takes whole pages, and a small one may split a page. */
-	txn->written += key.size + stored.mv_size + 2 * KIB;
+	txn->written += key.size + stored.mv_size + (size == PIECE_SIZE ? 0 : 2 * KIB);
+}
+
+void txn_put(struct txn *txn, struct key key, struct bytes value)
+{
+	MDB_val wanted = val_of(&key);
+	MDB_val stored;
+	struct stub stub;
+	if (move(txn, &wanted, &stored, MDB_SET) && is_stub(stored, &stub))
+		txn_delete(txn, key);
+	if (likely(!txn->splits || bytes_size(value) <= PIECE_SIZE)) {
+		put(txn, key, value, checksum(value));
+		return;
+	}
+	stub = (struct stub){ (uint32_t)bytes_size(value), checksum(value) };
+	for (size_t at = 0; at < stub.size; at += PIECE_SIZE) {
+		struct bytes piece = bytes_of(value.at + at, MIN(stub.size - at, PIECE_SIZE));
+		put(txn, piece_key(val_of(&key), at), piece, checksum(piece));
+	}
+	value = bytes_of(&stub, sizeof(stub));
+	put(txn, key, value, ~checksum(value));
 }

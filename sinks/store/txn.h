@@ -2,6 +2,7 @@
  * nothing, so callers check once at the end. */
 #pragma once
 
+#include "pipeline/base/map.h"
 #include "sinks/store/environment.h"
 #include "sinks/store/keys.h"
 
@@ -10,13 +11,15 @@ struct txn {
 	struct MDB_cursor *cursor;
 	struct error *error;
 	struct MDB_env *environment;
-	int64_t begun_at; /* monotonic; INT64_MAX if it writes */
-	size_t written;   /* roughly, the bytes that it holds in memory */
-	int64_t growth;   /* bytes put less bytes deleted */
+	int64_t begun_at;  /* monotonic; INT64_MAX if it writes */
+	size_t written;    /* roughly, the bytes that it holds in memory */
+	int64_t growth;    /* bytes put less bytes deleted */
+	bool splits;       /* large values that it puts, so that any free pages will do for them */
+	struct map joined; /* the split values that it has read */
 };
 
 /* A commit lists the pages that it frees in one value, which must find room in a full store. */
-#define MAX_DELETED_BYTES (32 * MIB)
+#define MAX_DELETED_BYTES (8 * MIB)
 #define MAX_DELETED_RECORDS 4096
 
 /* Only the writer's thread may begin one that writes. */

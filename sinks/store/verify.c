@@ -33,6 +33,8 @@ static const struct record_kind {
 	{ RECORD_JOURNAL, REMEDY_REBUILD, "journal" },
 	{ RECORD_PATCHES, REMEDY_REBUILD, "patches" },
 	{ RECORD_SPILLED, REMEDY_REBUILD, "ledger entry" },
+	{ RECORD_SPILL_FILTER, REMEDY_REBUILD, "ledger filter" },
+	{ RECORD_PIECE, REMEDY_DELETE, "piece of another record" },
 	{ RECORD_CARRIED, REMEDY_LOSS, "carried rows" },
 	{ RECORD_RAW, REMEDY_DELETE, "raw bytes" },
 	{ RECORD_COVERAGE, REMEDY_DELETE, "input hash" },

@@ -28,15 +28,19 @@ static bool next_key(struct repair *repair, struct key prefix, struct record *re
 static bool is_behind_horizon(const struct repair *repair, const struct key *key)
 {
 	unsigned view = key->data[record_key(0, RECORD_SEGMENT).size];
-	return view < VIEW_COUNT && key_field(key, 0, 4) < repair->horizon.first_segments[view];
+	size_t after_segment =
+		key_type(key) == RECORD_SPILLED ? 4 : key_type(key) == RECORD_SPILL_FILTER;
+	return view < VIEW_COUNT &&
+	       key_field(key, after_segment, 4) < repair->horizon.first_segments[view];
 }
 
 /* All that the segments' journals would undo, without trusting them. */
 static void forget_sweeps(struct repair *repair)
 {
-	static const enum record_type of_segments[] = { RECORD_SEGMENT, RECORD_CHECKPOINT,
-		                                        RECORD_TALLIES, RECORD_JOURNAL,
-		                                        RECORD_PATCHES, RECORD_SPILLED };
+	static const enum record_type of_segments[] = { RECORD_SEGMENT,     RECORD_CHECKPOINT,
+		                                        RECORD_TALLIES,     RECORD_JOURNAL,
+		                                        RECORD_PATCHES,     RECORD_SPILLED,
+		                                        RECORD_SPILL_FILTER };
 	uint32_t id = repair->session->id;
 	const struct key prefixes[] = {
 		record_key(id, RECORD_SWEPT),
@@ -120,7 +124,7 @@ static void plan(struct repair *repair, struct damage *damage)
 {
 	enum record_type type = key_type(&damage->key);
 	/* What stood at the horizon came from facts that are gone. */
-	if ((type == RECORD_SPILLED || type == RECORD_PATCHES) &&
+	if ((type == RECORD_SPILLED || type == RECORD_SPILL_FILTER || type == RECORD_PATCHES) &&
 	    is_behind_horizon(repair, &damage->key))
 		damage->remedy = REMEDY_LOSS;
 	if (damage->remedy == REMEDY_LOSS)

@@ -10,7 +10,7 @@
 #define MAX_QUEUED (8 * MIB)
 /* LMDB holds a transaction's pages in memory. */
 #define MAX_UNCOMMITTED (8 * MIB)
-#define MAX_KEPT (24 * MIB)
+#define MAX_KEPT (8 * MIB)
 #define LEAST_WORTH_RESUMING ((int64_t)(256 * KIB))
 #define LOOK_INTERVAL_NS (50 * NS_PER_MS)
 #define RETRY_INTERVAL_NS NS_PER_SECOND
@@ -89,6 +89,10 @@ static bool try_again(struct writer *writer, int64_t size)
 			                .needed = needed,
 			                .needed_first = room < size ? needed : room + needed,
 			                .retry_at = monotonic_ns() + RETRY_INTERVAL_NS };
+	} else if (job && !job->splits) {
+		/* These cannot wait for retention, which is one of them. */
+		STAILQ_FOREACH(job, &writer->kept, link)
+		job->splits = true;
 	} else if (job && STAILQ_NEXT(job, link)) {
 		STAILQ_FOREACH(job, &writer->kept, link)
 		job->goes_alone = true;

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import ftrace
+import gpu_packets as gpu
 from dump import assert_same, dump
 from harness import Daemon, Session, simulate, wait_until
 from limited import CAPPED, MIB, running, sessions, weighted
@@ -129,6 +130,21 @@ def test_each_kind_of_record_is_rebuilt_or_lost_in_the_open(own_daemon):
         else:
             assert_same(tables, whole)
         own_daemon.stop()
+
+
+def test_ledgers_that_have_spilled_are_rebuilt(own_daemon):
+    count = 70_000
+    session = own_daemon.ingest(
+        *(gpu.vulkan(10 + i, 1, 1, address=16 + 16 * i, size=8, scope=1) for i in range(count)),
+        *(gpu.vulkan(10**6 + i, 1, 2, address=16 + 32 * i, scope=1) for i in range(count // 2)))
+    whole = own_daemon.records("memory")
+    assert whole[0]["end_bytes"] == 8 * count // 2
+    for kind in "ef":
+        own_daemon.stop()
+        damage(own_daemon.store, min(k for k in records(own_daemon.store) if type_of(k) == kind))
+        own_daemon.start()
+        assert [row["repair"] for row in findings(own_daemon, "--repair", status=0)] == ["rebuilt"]
+        assert own_daemon.records("memory", "--session", session.name) == whole
 
 
 def test_a_query_rebuilds_all_that_was_derived(own_daemon):

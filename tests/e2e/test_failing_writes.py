@@ -12,7 +12,9 @@ import pytest
 
 import gpu_packets as gpu
 from harness import BUILD, TIMEOUT, Session, simulate
-from limited import CAPPED, MIB, restart, running, sessions, weighted
+from limited import CAPPED, MIB, ballast, restart, running, sessions, weighted
+from live import LiveSession
+from stored import records, type_of
 
 STRIDE = int(os.environ.get("FAULT_STRIDE", "13"))
 WAYS = ["EIO", "ENOSPC", "short"]
@@ -21,12 +23,16 @@ SUMMARY = ("SELECT count(*), sum(dur), sum(utid) FROM thread_state WHERE ts >= {
            "SELECT count(*), sum(value) FROM counter WHERE ts >= {0}")
 
 
-@pytest.fixture(scope="module")
-def shim(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shim") / "fail_write.so"
-    source = Path(__file__).with_name("fail_write.c")
+def build_shim(name, folder):
+    path = folder / f"{name}.so"
+    source = Path(__file__).with_name(f"{name}.c")
     subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", path, source], check=True)
     return path
+
+
+@pytest.fixture(scope="module")
+def shim(tmp_path_factory):
+    return build_shim("fail_write", tmp_path_factory.mktemp("shim"))
 
 
 def summary(daemon, name, since=0):
@@ -38,11 +44,11 @@ def each_failure(daemon, shim, how, tmp_path, flags=(), stride=STRIDE):
     fewer. Each run has the store as it is now."""
     daemon.stop()
     shutil.copytree(daemon.store, tmp_path / "store")
-    daemon.flags = flags
     for nth in itertools.count(1 + WAYS.index(how) * stride // len(WAYS), stride):
         shutil.rmtree(daemon.store)
         shutil.copytree(tmp_path / "store", daemon.store)
         daemon.log.unlink()
+        daemon.flags = flags
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("LD_PRELOAD", str(shim))
             patch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
@@ -102,6 +108,33 @@ def test_moving_a_horizon_and_shrinking_the_file(daemon, shim, how, tmp_path):
             start = held.value("SELECT start_ts FROM trace_bounds")
             assert summary(capped, held.name, start) == summary(daemon, whole.name, start)
             assert sessions(capped)[held.name]["duration_ns"] > 300_000_000
+
+
+def test_a_store_whose_free_pages_are_scattered_goes_on_expiring(daemon, tmp_path):
+    trace = simulate("--duration", "3s")
+    whole = daemon.ingest(trace)
+    with running(*CAPPED) as capped:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("LD_PRELOAD", str(build_shim("fragment", tmp_path)))
+            patch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+            patch.setenv("FRAGMENTED", str(tmp_path / "now"))
+            restart(capped, *CAPPED)
+        with LiveSession(capped) as held:
+            held.write(*(ballast() for _ in range(80)))
+            (tmp_path / "now").touch()
+            held.write(weighted(trace, 32 * MIB))
+        restart(capped)
+        start = held.value("SELECT start_ts FROM trace_bounds")
+        assert start > whole.value("SELECT start_ts FROM trace_bounds")
+        assert summary(capped, held.name, start) == summary(daemon, whole.name, start)
+        capped.ctl("verify")
+        capped.stop()
+        assert "P" in map(type_of, records(capped.store))
+        capped.start()
+        capped.ctl("rm", held.name)
+        capped.stop()
+        assert "P" not in map(type_of, records(capped.store))
+        capped.start()
 
 
 def refusal(daemon):
