@@ -149,11 +149,21 @@ static struct key piece_key(MDB_val key, size_t offset)
 	return key_with(key_with(piece, (uint64_t)hash_of_key(key), 8), offset / PIECE_SIZE, 4);
 }
 
+/* Each segment has these, so a long read must not keep them all. */
+static bool is_unpacked_at_once(MDB_val key)
+{
+	size_t type_at = session_prefix(0).size;
+	uint8_t type = key.mv_size > type_at ? ((const uint8_t *)key.mv_data)[type_at] : 0;
+	return type == RECORD_CHECKPOINT || type == RECORD_TALLIES || type == RECORD_PATCHES;
+}
+
 /* Returns false if it is damaged. */
 static bool join(struct txn *txn, MDB_val key, struct stub stub, struct bytes *value)
 {
-	struct joined_value *joined = map_get(&txn->joined, KEY(hash_of_key(key)));
-	if (!joined->data) {
+	bool is_passing = is_unpacked_at_once(key);
+	struct joined_value *joined = map_get(&txn->joined, KEY(is_passing ? 0 : hash_of_key(key)));
+	if (!joined->data || is_passing) {
+		free(joined->data);
 		joined->data = xcalloc(1, stub.size);
 		for (size_t at = 0; at < stub.size; at += PIECE_SIZE) {
 			struct key wanted = piece_key(key, at);

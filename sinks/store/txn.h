@@ -15,7 +15,7 @@ struct txn {
 	size_t written;    /* roughly, the bytes that it holds in memory */
 	int64_t growth;    /* bytes put less bytes deleted */
 	bool splits;       /* large values that it puts, so that any free pages will do for them */
-	struct map joined; /* the split values that it has read */
+	struct map joined; /* the split values that it has read and may still lend */
 };
 
 /* A commit lists the pages that it frees in one value, which must find room in a full store. */
@@ -30,7 +30,8 @@ void txn_abort(struct txn *txn);
 /* Fails a read that has kept the sources waiting too long. Each step checks this too. */
 bool txn_is_evicted(struct txn *txn);
 
-/* Values are borrowed until the transaction writes or ends. */
+/* Values are borrowed until the transaction writes or ends; a checkpoint, tallies or patches only
+ * until the next of those is read. */
 struct record {
 	struct key key;
 	struct bytes value;
