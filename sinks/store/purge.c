@@ -1,5 +1,6 @@
 #include "sinks/store/purge.h"
 
+#include "pipeline/base/hash.h"
 #include "pipeline/views/gpu.h"
 #include "sinks/store/spill.h"
 
@@ -12,7 +13,7 @@ struct purge {
 	size_t n_unsent;
 	const struct survivors *survivors;
 	const struct shape *shape; /* of the ledger that is being purged */
-	struct map owners;
+	struct map orphaned;
 };
 
 static void send(struct purge *purge)
@@ -78,17 +79,16 @@ static void purge_patches(struct purge *purge, enum view_id view)
 	}
 }
 
-/* Who has an entry with the rest of some key. */
-struct owners {
+/* The rest of a key that a dead process had. */
+struct orphaned_key {
 	int64_t hash;
-	int64_t has_dead, has_living;
+	int64_t has_living_owner;
 };
-MAP_SHAPE(owners, 1);
+MAP_SHAPE(orphaned_key, 1);
 
-static struct owners *owners_of(struct purge *purge, const int64_t *entry)
+static int64_t hash_rest_of_key(const struct purge *purge, const int64_t *entry)
 {
-	struct bytes rest = bytes_of(entry + 1, sizeof(*entry) * (purge->shape->n_keys - 1));
-	return map_get(&purge->owners, KEY((int64_t)hash_bytes(rest)));
+	return (int64_t)hash_words(entry + 1, purge->shape->n_keys - 1);
 }
 
 /* An entry under a negative upid is a copy, for facts that name no process. */
@@ -97,15 +97,21 @@ static bool is_copy(int64_t upid)
 	return upid < 0 && upid != NULL_INT;
 }
 
-static void note_owner(void *context, const void *entry)
+static void note_if_dead(void *context, const void *entry)
 {
 	struct purge *purge = context;
 	int64_t upid = *(const int64_t *)entry;
-	if (is_copy(upid))
-		return;
-	struct owners *owners = owners_of(purge, entry);
-	*(process_has_expired(purge->survivors, upid) ? &owners->has_dead : &owners->has_living) =
-		true;
+	if (!is_copy(upid) && process_has_expired(purge->survivors, upid))
+		map_get(&purge->orphaned, KEY(hash_rest_of_key(purge, entry)));
+}
+
+static void note_if_living(void *context, const void *entry)
+{
+	struct purge *purge = context;
+	int64_t upid = *(const int64_t *)entry;
+	struct orphaned_key *key = map_find(&purge->orphaned, KEY(hash_rest_of_key(purge, entry)));
+	if (key && !is_copy(upid) && !process_has_expired(purge->survivors, upid))
+		key->has_living_owner = true;
 }
 
 /* Ids are not reused, so no fold will look for such an entry again. A copy goes once the processes
@@ -120,10 +126,11 @@ static bool is_orphan(void *context, const struct shape *shape, const void *entr
 		return track_has_expired(purge->survivors, ((const struct track *)entry)->id);
 	if (strcmp(shape->columns[0].name, "upid") != 0)
 		return false;
-	if (purge->owners.count == 0 || !is_copy(first_cell))
+	if (!is_copy(first_cell))
 		return process_has_expired(purge->survivors, first_cell);
-	const struct owners *owners = owners_of(purge, entry);
-	return owners->has_dead && !owners->has_living;
+	const struct orphaned_key *key =
+		map_find(&purge->orphaned, KEY(hash_rest_of_key(purge, entry)));
+	return key && !key->has_living_owner;
 }
 
 static void edit_spilled(void *context, struct key key, struct bytes value)
@@ -145,12 +152,14 @@ static void purge_spilled(struct purge *purge, const struct fold *fold, size_t l
 {
 	struct spills spills = spills_of(purge->snapshot, fold, ledger);
 	purge->shape = fold->ledgers[ledger].entries.shape;
-	purge->owners = MAP_OF(owners);
+	purge->orphaned = MAP_OF(orphaned_key);
+	const atomic_bool *cancelled = &purge->channel.session->store->is_closing;
 	if (fold->view == VIEW_GPU && ledger == LEDGER_OBJECT_NAMES)
-		spill_visit(&spills, purge->shape, 0, note_owner, purge,
-		            &purge->channel.session->store->is_closing);
+		spill_visit(&spills, purge->shape, 0, note_if_dead, purge, cancelled);
+	if (purge->orphaned.count > 0)
+		spill_visit(&spills, purge->shape, 0, note_if_living, purge, cancelled);
 	spill_purge(&spills, purge->shape, is_orphan, (struct spill_editor){ edit_spilled, purge });
-	map_done(&purge->owners);
+	map_done(&purge->orphaned);
 }
 
 static void purge_view(struct purge *purge, enum view_id view)
