@@ -17,6 +17,9 @@
 #include "pipeline/base/folders.h"
 #include "pipeline/base/time.h"
 
+#define TRIM_INTERVAL_MS 10000
+#define KEPT_WHEN_TRIMMED (8 * MIB)
+
 struct daemon {
 	struct service service;
 	struct workers workers;
@@ -42,6 +45,13 @@ static void signal_cb(uv_signal_t *handle, int number)
 {
 	log_info("Stopping: signal=%s", sigabbrev_np(number));
 	stop_listening(handle->data);
+}
+
+/* Else each of malloc's arenas would stay as large as it has ever been. */
+static void trim_cb(uv_timer_t *timer)
+{
+	(void)timer;
+	malloc_trim(KEPT_WHEN_TRIMMED);
 }
 
 static int start(struct daemon *daemon, uv_loop_t *loop, const struct options *options,
@@ -76,6 +86,10 @@ static void serve(struct server *server, struct store *store, const struct optio
 		                              .started_at = monotonic_ns() },
 		                 .server = server };
 	uv_loop_t *loop = or_die(uv_default_loop());
+	uv_timer_t trimmer;
+	uv_timer_init(loop, &trimmer);
+	uv_timer_start(&trimmer, trim_cb, TRIM_INTERVAL_MS, TRIM_INTERVAL_MS);
+	uv_unref((uv_handle_t *)&trimmer);
 	sources_init(&daemon.service.sources, store, options->commit_interval_ns);
 	workers_init(&daemon.workers, &daemon.service.sources, options->keeps_raw);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
@@ -97,6 +111,7 @@ static void serve(struct server *server, struct store *store, const struct optio
 	shipper_stop(daemon.service.shipper);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		uv_close((uv_handle_t *)&signals[i], NULL);
+	uv_close((uv_handle_t *)&trimmer, NULL);
 	uv_run(loop, UV_RUN_DEFAULT);
 	uv_loop_close(loop);
 	free(daemon.listeners);

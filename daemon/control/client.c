@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -21,8 +20,6 @@
 #define STOP_GRACE_MS 2000
 #define HANG_UP_CHECK_MS 100
 #define LIMIT_CHECK_MS 50
-#define KEPT_WHEN_IDLE (8 * MIB)
-#define IDLE_AFTER_MS 500
 
 struct request {
 	STAILQ_ENTRY(request) link;
@@ -38,7 +35,6 @@ struct request {
 struct client {
 	/* The loop's. */
 	LIST_ENTRY(client) link;
-	struct clients *clients;
 	uv_pipe_t pipe;
 	uv_async_t wake; /* when a request has been served, or the thread has ended */
 	uv_timer_t timer, limit_timer;
@@ -315,13 +311,6 @@ static void read_cb(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 	take_messages(client);
 }
 
-/* Large buffers are kept for reuse while there is work, and given back after it. */
-static void idle_cb(uv_timer_t *timer)
-{
-	if (LIST_EMPTY(&CONTAINER_OF(timer, struct clients, idle_timer)->list))
-		malloc_trim(KEPT_WHEN_IDLE);
-}
-
 static void closed_cb(uv_handle_t *handle)
 {
 	struct client *client = handle->data;
@@ -343,7 +332,6 @@ static void close_handles(struct client *client)
 		                   (uv_handle_t *)&client->timer,
 		                   (uv_handle_t *)&client->limit_timer };
 	LIST_REMOVE(client, link);
-	uv_timer_start(&client->clients->idle_timer, idle_cb, IDLE_AFTER_MS, 0);
 	client->open_handles = ARRAY_SIZE(handles);
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
 		uv_close(handles[i], closed_cb);
@@ -366,13 +354,7 @@ static void wake_cb(uv_async_t *wake)
 	}
 }
 
-void clients_init(struct clients *clients, uv_loop_t *loop)
-{
-	LIST_INIT(&clients->list);
-	uv_timer_init(loop, &clients->idle_timer);
-}
-
-void client_accept(uv_stream_t *listener, struct service *service, struct clients *clients)
+void client_accept(uv_stream_t *listener, struct service *service, struct client_list *clients)
 {
 	struct client *client = xcalloc(1, sizeof(*client));
 	client->caller.service = service;
@@ -386,8 +368,7 @@ void client_accept(uv_stream_t *listener, struct service *service, struct client
 	uv_timer_init(listener->loop, &client->limit_timer);
 	client->pipe.data = client->wake.data = client->timer.data = client->limit_timer.data =
 		client;
-	client->clients = clients;
-	LIST_INSERT_HEAD(&clients->list, client, link);
+	LIST_INSERT_HEAD(clients, client, link);
 	service->n_clients++;
 
 	int socket = -1;
@@ -414,11 +395,10 @@ static void grace_cb(uv_timer_t *timer)
 	shutdown(client->caller.answer.socket, SHUT_RDWR);
 }
 
-void clients_stop(struct clients *clients)
+void clients_stop(struct client_list *clients)
 {
 	struct client *client;
-	uv_close((uv_handle_t *)&clients->idle_timer, NULL);
-	LIST_FOREACH(client, &clients->list, link) {
+	LIST_FOREACH(client, clients, link) {
 		hang_up(client);
 		uv_timer_start(&client->timer, grace_cb, STOP_GRACE_MS, 0);
 	}

@@ -6,14 +6,10 @@
 
 #include "daemon/control/methods.h"
 
-struct clients {
-	LIST_HEAD(, client) list;
-	uv_timer_t idle_timer;
-};
+LIST_HEAD(client_list, client);
 
-/* All are for the loop's thread. */
-void clients_init(struct clients *clients, uv_loop_t *loop);
-/* A client frees itself, and leaves the list, once it has closed. */
-void client_accept(uv_stream_t *listener, struct service *service, struct clients *clients);
+/* Both are for the loop's thread. A client frees itself, and leaves the list, once it has closed.
+ */
+void client_accept(uv_stream_t *listener, struct service *service, struct client_list *clients);
 /* Cancels what it is doing, and closes it once that has been answered. */
-void clients_stop(struct clients *clients);
+void clients_stop(struct client_list *clients);

@@ -53,7 +53,6 @@ int server_start(struct server *server, uv_loop_t *loop, struct service *service
                  struct error *error)
 {
 	uv_pipe_init(loop, &server->listener, false);
-	clients_init(&server->clients, loop);
 	server->listener.data = server;
 	server->service = service;
 	int r = uv_pipe_open(&server->listener, server->socket);

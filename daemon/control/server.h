@@ -10,7 +10,7 @@ struct server {
 	bool owns_file; /* false if the socket is systemd's, and outlives us */
 	uv_pipe_t listener;
 	struct service *service; /* once started */
-	struct clients clients;
+	struct client_list clients;
 };
 
 /* Takes the socket that systemd passed, else makes one at `path`. Clients can connect from here on,
