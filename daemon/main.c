@@ -17,7 +17,7 @@
 #include "pipeline/base/folders.h"
 #include "pipeline/base/time.h"
 
-#define TRIM_INTERVAL_MS 10000
+#define TRIM_INTERVAL_MS 500
 #define KEPT_WHEN_TRIMMED (8 * MIB)
 
 struct daemon {

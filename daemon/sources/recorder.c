@@ -5,7 +5,7 @@
 #include "sinks/store/sweeper.h"
 
 /* Buffered facts share one budget, of which a lone source needs only part. */
-#define SHARED_BUDGET (96 * MIB)
+#define SHARED_BUDGET (80 * MIB)
 #define MOST_BUDGET (20 * MIB)
 #define LEAST_BETWEEN_DRAINS (8 * MIB)
 #define MOST_BETWEEN_DRAINS (24 * MIB)
