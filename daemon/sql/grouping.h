@@ -1,5 +1,5 @@
 /* Gives a scan's rows in order of columns that have few values, and within those as they came. It
- * deals them out to a list for each value, at a tenth of what SQLite's sort costs. */
+ * deals them out to a list for each value, which spares SQLite its sort. */
 #pragma once
 
 #include "sinks/store/scan.h"

@@ -39,8 +39,8 @@ enum column_flags {
 	DURATION = 2, /* nanoseconds, which people want in units */
 	ROW_END = 4,  /* reads as ts + dur */
 	UNSIGNED = 8, /* as an arg, its type is uint */
-	FEW_VALUES =
-		16, /* no more than there are threads or tracks, so SQL can group it in memory */
+	/* No more than there are threads or tracks, so SQL can group it in memory. */
+	FEW_VALUES = 16,
 };
 
 struct column {

@@ -18,9 +18,8 @@
 #define MAX_MAP_SIZE ((int64_t)16 << 40)
 #define DATA_FILE "data.mdb"
 #define COMPACTED_FILE "compacted.mdb"
-#define FREE_LIST                                                                       \
-	0 /* LMDB's own database: a transaction's id, to a count and the pages it freed \
-	   */
+/* LMDB's own database: a transaction's id, to a count and the pages it freed. */
+#define FREE_LIST 0
 #define RESERVE_STEP ((int64_t)(4 * MIB))
 /* A filesystem that copies on write needs free space even to fill what was set aside. */
 #define LOW_DISK ((int64_t)(128 * MIB))

@@ -101,7 +101,7 @@ static void note_if_dead(void *context, const void *entry)
 {
 	struct purge *purge = context;
 	int64_t upid = *(const int64_t *)entry;
-	if (!is_copy(upid) && process_has_expired(purge->survivors, upid))
+	if (process_has_expired(purge->survivors, upid))
 		map_get(&purge->orphaned, KEY(hash_rest_of_key(purge, entry)));
 }
 

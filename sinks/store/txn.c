@@ -346,8 +346,6 @@ static void put(struct txn *txn, struct key key, struct bytes value, uint32_t su
 {
 	MDB_val wanted = val_of(&key);
 	MDB_val stored;
-	if (move(txn, &wanted, &stored, MDB_SET))
-		txn->growth -= (int64_t)(key.size + stored.mv_size);
 	if (!is_usable(txn))
 		return;
 	size_t size = bytes_size(value);
@@ -368,8 +366,11 @@ void txn_put(struct txn *txn, struct key key, struct bytes value)
 	MDB_val wanted = val_of(&key);
 	MDB_val stored;
 	struct stub stub;
-	if (move(txn, &wanted, &stored, MDB_SET) && is_stub(stored, &stub))
+	bool exists = move(txn, &wanted, &stored, MDB_SET);
+	if (exists && is_stub(stored, &stub))
 		txn_delete(txn, key);
+	else if (exists)
+		txn->growth -= (int64_t)(key.size + stored.mv_size);
 	if (likely(!txn->splits || bytes_size(value) <= PIECE_SIZE)) {
 		put(txn, key, value, checksum(value));
 		return;
