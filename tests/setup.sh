@@ -6,7 +6,7 @@ declare -A packages=(
 	[build]="gcc make libc6-dev pkg-config protobuf-c-compiler
 		$(grep -oE '[a-z0-9-]+-dev\b' "$(dirname "$0")/../debian/control")"
 	[test]="python3 python3-pytest python3-pytest-xdist python3-msgpack python3-zstandard zstd
-		tmux chromium systemd bash-completion zsh"
+		tmux chromium systemd bash-completion zsh lmdb-utils"
 	[deb]="build-essential debhelper"
 	[install]="git lintian man-db"
 	[cross]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -60,6 +61,13 @@ def status(daemon):
 
 def sessions(daemon):
     return {row["name"]: row for row in daemon.records("sessions")}
+
+
+def is_being_read(daemon):
+    """Whether LMDB's table of readers has a transaction in it."""
+    table = subprocess.run(["mdb_stat", "-r", daemon.store], capture_output=True, text=True)
+    assert "Reader Table Status" in table.stdout, table.stderr
+    return re.search(r"(?m)^ *\d+ \w+ \d+$", table.stdout) is not None
 
 
 def restart(daemon, *flags):

@@ -1,6 +1,7 @@
 """--max-size and --max-age: what goes, and that what stays is as if nothing had gone."""
 
 import re
+import socket
 import time
 
 import pytest
@@ -9,8 +10,8 @@ import ftrace
 import gpu_packets as gpu
 from dump import TIME_COLUMNS
 from harness import Session, simulate, wait_until
-from limited import (CAP, CAPPED, MIB, ballast, bytes_on_disk, restart, running, sessions, status,
-                     weighted)
+from limited import (CAP, CAPPED, MIB, ballast, bytes_on_disk, is_being_read, restart, running,
+                     sessions, status, weighted)
 from live import LiveSession
 from rpc import Client
 from test_tail import Tail
@@ -311,7 +312,9 @@ def test_a_reader_is_told_when_its_session_expires_under_it(capped):
         assert idle.call("sql", **count).tables[0].rows == [[60_000]]
         request = slow.request("sql", session=session.name,
                                query="SELECT ts, printf('%200d', ts) FROM gpu_slice")
-        wait_until(lambda: status(capped)["queries"] == 1)
+        # Until it lets go of the store, it would finish from its snapshot.
+        slow.socket.recv(1, socket.MSG_PEEK)
+        wait_until(lambda: not is_being_read(capped))
         while sessions(capped)[session.name]["expired_ns"] == 0:
             heavy(capped, 1)
         capped.ctl("pin", session.name)
