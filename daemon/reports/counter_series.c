@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "sinks/store/moment.h"
 #include "sinks/store/scan.h"
-#include "sinks/store/tally.h"
 
 #define MAX_RESIDENCY_ROWS 500000
 
@@ -208,7 +208,7 @@ static void give_up_on_stopped(struct counter_set *set, int64_t ts)
 {
 	struct last_rows rows = { .set = set };
 	struct moment moment;
-	moment_open(&moment, set->report->reader, VIEW_COUNTERS, ts, NULL);
+	moment_open(&moment, set->report->reader, VIEW_COUNTERS, ts);
 	moment_visit(&moment, LEDGER_TRACKS, note_last_row, &rows);
 	TALLY_FOREACH(track, track, &rows.tracks)
 		if (moment_outcome(&moment, TABLE_COUNTER, track->row,
@@ -221,28 +221,24 @@ static void give_up_on_stopped(struct counter_set *set, int64_t ts)
 
 /* The end of the window is covered by a backward counter's first sample after it. That is sought
  * in ever longer stretches. */
-static void look_ahead(struct counter_set *set)
+static void look_ahead(struct counter_set *set, struct moment *moment)
 {
 	struct reader *reader = set->report->reader;
-	struct tally_request request = { .view = VIEW_COUNTERS,
-		                         .limit = set->report->window.limit,
-		                         .wanted = 1 << TALLY_SAMPLE_RUNS,
+	struct tally_request request = { .wanted = 1 << TALLY_SAMPLE_RUNS,
 		                         .visit = add_next_samples,
 		                         .context = set };
-	struct page_range left = reader_segments(reader, VIEW_COUNTERS, request.limit, INT64_MAX);
+	struct page_range left = reader_segments(reader, VIEW_COUNTERS, moment->ts, INT64_MAX);
 	for (int64_t step = 1; set->n_awaiting && left.first < left.end; step *= 2) {
 		if (step == 4)
-			give_up_on_stopped(set, request.limit);
+			give_up_on_stopped(set, moment->ts);
 		left.first = MIN(left.first + step, left.end);
-		request.since = request.limit;
-		request.limit = saturating_add(
-			reader_segment(reader, VIEW_COUNTERS, left.first - 1)->last.ts, 1);
+		int64_t last = reader_segment(reader, VIEW_COUNTERS, left.first - 1)->last.ts;
 		if (set->n_awaiting)
-			reader_tally(reader, &request);
+			moment_move(moment, saturating_add(last, 1), &request);
 	}
 }
 
-static void cover_the_end(struct counter_set *set)
+static void cover_the_end(struct counter_set *set, struct moment *moment)
 {
 	int64_t until = set->report->window.until;
 	struct counter_series *series;
@@ -252,7 +248,7 @@ static void cover_the_end(struct counter_set *set)
 		series->awaits_sample = series->sums.looks_backward;
 		set->n_awaiting += (size_t)series->awaits_sample;
 	}
-	look_ahead(set);
+	look_ahead(set, moment);
 }
 
 void counter_set_read(struct counter_set *set)
@@ -265,25 +261,22 @@ void counter_set_read(struct counter_set *set)
 		return;
 
 	struct moment moment;
-	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since, NULL);
+	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since);
 	moment_visit(&moment, LEDGER_TRACKS, carry_in, set);
-	moment_close(&moment);
 
 	struct counters_focus focus = { .longest_run = INT64_MAX,
 		                        .residents = is_stored ? NULL : &set->series };
 	if (set->wants_trend && focus_on_trend(report, &focus))
 		is_stored = false;
-	reader_tally(report->reader,
-	             &(struct tally_request){ .view = VIEW_COUNTERS,
-	                                      .since = report->window.since,
-	                                      .limit = report->window.limit,
-	                                      .wanted = 1U << TALLY_SAMPLE_RUNS |
-	                                                (unsigned)set->wants_residency
-	                                                        << TALLY_RESIDENCY,
-	                                      .focus = is_stored ? NULL : &focus,
-	                                      .visit = add_tallies,
-	                                      .context = set });
-	cover_the_end(set);
+	moment_move(&moment, report->window.limit,
+	            &(struct tally_request){ .wanted = 1U << TALLY_SAMPLE_RUNS |
+	                                               (unsigned)set->wants_residency
+	                                                       << TALLY_RESIDENCY,
+	                                     .focus = is_stored ? NULL : &focus,
+	                                     .visit = add_tallies,
+	                                     .context = set });
+	cover_the_end(set, &moment);
+	moment_close(&moment);
 }
 
 void counter_set_done(struct counter_set *set)

@@ -4,7 +4,7 @@
 #include "daemon/reports/clusters.h"
 #include "daemon/reports/report.h"
 #include "pipeline/views/sched.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 enum grouping { BY_PROCESS, BY_THREAD, BY_PROCESS_AND_CLUSTER, BY_CPU, BY_CLUSTER };
 
@@ -132,19 +132,20 @@ static struct cpu *copy_cpus(struct fold *fold, size_t *count)
 	return cpus;
 }
 
-static void add_slices_across(struct cpu_usage *self, int64_t ts, bool is_start)
+/* Frees the CPUs. Returns whether any of their slices never ends. */
+static bool add_slices_across(struct cpu_usage *self, struct moment *moment, struct cpu *cpus,
+                              size_t count, bool is_start)
 {
+	int64_t ts = is_start ? self->report->window.since : self->report->window.until;
 	int64_t sign = is_start ? -1 : 1;
-	struct moment moment;
-	size_t count;
-	struct cpu *cpus =
-		copy_cpus(moment_open(&moment, self->report->reader, VIEW_SCHED, ts, NULL), &count);
+	bool has_open = false;
 	for (struct cpu *cpu = cpus; cpu < cpus + count; cpu++) {
-		int64_t dur = moment_outcome(&moment, TABLE_SCHED, cpu->row,
+		int64_t dur = moment_outcome(moment, TABLE_SCHED, cpu->row,
 		                             COLUMN_OF(sched_row, dur), INT_CELL(-1))
 		                      .integer;
 		int64_t so_far = ts - cpu->row_ts;
 		cpu_clock_until(cpu, ts);
+		has_open |= dur < 0;
 		/* One that ends just as the window starts was tallied, but has no part in it. */
 		if (dur >= 0)
 			add_part(self, cpu->utid,
@@ -155,20 +156,45 @@ static void add_slices_across(struct cpu_usage *self, int64_t ts, bool is_start)
 			         0);
 	}
 	free(cpus);
-	moment_close(&moment);
+	return has_open;
 }
 
-static void add_newest_slices(struct cpu_usage *self)
+static void add_newest_slices(struct cpu_usage *self, struct fold *at_end)
 {
+	const struct cpu *cpu;
+	MAP_FOREACH(cpu, fold_map(at_end, LEDGER_CPUS))
+		if (cpu->row != NO_ROW)
+			add_part(self, cpu->utid, (struct cpu_tally){ .ucpu = cpu->ucpu },
+			         window_clip(&self->report->window, cpu->row_ts, INT64_MAX));
+}
+
+static void add_window(struct cpu_usage *self)
+{
+	const struct window *window = &self->report->window;
+	struct reader *reader = self->report->reader;
+	struct sched_focus focus = { selects, self };
 	struct moment moment;
 	size_t count;
-	struct cpu *cpus = copy_cpus(
-		moment_open(&moment, self->report->reader, VIEW_SCHED, INT64_MAX, NULL), &count);
-	for (const struct cpu *cpu = cpus; cpu < cpus + count; cpu++)
-		add_part(self, cpu->utid, (struct cpu_tally){ .ucpu = cpu->ucpu },
-		         window_clip(&self->report->window, cpu->row_ts, INT64_MAX));
-	free(cpus);
+	struct cpu *first =
+		copy_cpus(moment_open(&moment, reader, VIEW_SCHED, window->since), &count);
+	moment_move(&moment, window->limit,
+	            &(struct tally_request){ 1U << (is_by_place(self) ? TALLY_CPUS : TALLY_THREADS),
+	                                     needs_focus(self) ? &focus : NULL, add_tallies,
+	                                     self });
+	bool has_open = false;
+	if (window->limit == window->until) {
+		size_t n_last;
+		struct cpu *last = copy_cpus(moment_fold(&moment), &n_last);
+		has_open = add_slices_across(self, &moment, last, n_last, false);
+	} else {
+		add_newest_slices(self, moment_fold(&moment));
+	}
+	add_slices_across(self, &moment, first, count, true);
 	moment_close(&moment);
+	if (has_open) {
+		add_newest_slices(self, moment_open(&moment, reader, VIEW_SCHED, INT64_MAX));
+		moment_close(&moment);
+	}
 }
 
 /* Returns the time of all threads, selected or not. */
@@ -265,16 +291,7 @@ static void run(struct report *report)
 
 	struct cpu_usage self = { report, by, clusters_load(report->reader), MAP_OF(thread_time),
 		                  MAP_OF(usage) };
-	struct sched_focus focus = { selects, &self };
-	reader_tally(
-		report->reader,
-		&(struct tally_request){ VIEW_SCHED, window->since, window->limit,
-	                                 1U << (is_by_place(&self) ? TALLY_CPUS : TALLY_THREADS),
-	                                 needs_focus(&self) ? &focus : NULL, add_tallies, &self });
-	add_slices_across(&self, window->since, true);
-	if (window->limit == window->until)
-		add_slices_across(&self, window->until, false);
-	add_newest_slices(&self);
+	add_window(&self);
 	add_rows(&self, group_threads(&self));
 	map_done(&self.cpus);
 	map_done(&self.threads);

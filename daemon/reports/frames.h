@@ -3,7 +3,7 @@
 
 #include "daemon/reports/report.h"
 #include "pipeline/views/frames.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 /* Which frames are asked for (frames_select.c). */
 

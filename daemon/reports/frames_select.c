@@ -154,7 +154,7 @@ bool frames_select(struct frame_selection *self, struct report *report)
 	*self = (struct frame_selection){ report,
 		                          report_choice(report, "source", "timeline buffer", -1),
 		                          report_option(report, "layer"), .layers = MAP_OF(layer) };
-	moment_open(&self->at_end, report->reader, VIEW_FRAMES, INT64_MAX, NULL);
+	moment_open(&self->at_end, report->reader, VIEW_FRAMES, INT64_MAX);
 	bool has_timeline =
 		self->source != FROM_BUFFERS && session_has_facts(report->reader, FACT_TIMELINE);
 	bool has_buffers = self->source != FROM_TIMELINE &&

@@ -71,7 +71,7 @@ static bool has_stages(struct frame_splitter *self, int64_t upid)
 	if (upid == NULL_INT || !session_has_facts(self->report->reader, FACT_RENDER_STAGE))
 		return false;
 	if (!self->has_gpu_users)
-		moment_open(&self->gpu_users, self->report->reader, VIEW_GPU, INT64_MAX, NULL);
+		moment_open(&self->gpu_users, self->report->reader, VIEW_GPU, INT64_MAX);
 	self->has_gpu_users = true;
 	return ledger_find(&self->gpu_users.stored.fold, LEDGER_GPU_USERS, &upid) != NULL;
 }

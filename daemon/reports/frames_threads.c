@@ -147,7 +147,7 @@ static void list_older_states(struct frame_run *run)
 	struct moment moment;
 	struct buffer threads = { 0 };
 	struct fold *fold =
-		moment_open(&moment, run->splitter->report->reader, VIEW_SCHED, run->start, NULL);
+		moment_open(&moment, run->splitter->report->reader, VIEW_SCHED, run->start);
 	const struct thread *known;
 	MAP_FOREACH(known, fold_map(fold, LEDGER_THREADS)) {
 		const struct interval_list *list = run_list(run, STATES_OF_THREAD, known->utid);

@@ -131,7 +131,8 @@ static void add_stage(struct gpu_sums *self, const struct gpu_slice_row *row)
 
 static void add_stages(struct gpu_sums *self, int64_t index)
 {
-	struct page *page = reader_load(self->report->reader, TABLE_GPU_SLICE, VIEW_GPU, index);
+	struct page *page = reader_load_part(self->report->reader, TABLE_GPU_SLICE, VIEW_GPU, index,
+	                                     (struct time_range){ 0, self->report->window.limit });
 	for (size_t i = 0; page && i < page->count; i++) {
 		const struct gpu_slice_row *row = (const void *)page_row(page, i);
 		if (gpu_slice_kind(row) == FACT_RENDER_STAGE)

@@ -1,6 +1,7 @@
 /* gpu --by submit. The tallies are read backwards, so that each submit is met after the shares of
  * its work that lie in later segments. */
 #include "daemon/reports/gpu.h"
+#include "sinks/store/moment.h"
 
 /* clang-format off */
 #define SUBMIT_USAGE_COLUMNS(X) \
@@ -40,7 +41,7 @@ static bool may_have_work(struct report *report, int64_t segment)
 	if (ts < report->window.limit)
 		return true;
 	struct moment moment;
-	moment_open(&moment, report->reader, VIEW_GPU, ts, NULL);
+	moment_open(&moment, report->reader, VIEW_GPU, ts);
 	moment_visit(&moment, LEDGER_SUBMITS, find_linkable, &linkable);
 	moment_close(&moment);
 	return linkable.is_found;

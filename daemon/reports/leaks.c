@@ -4,7 +4,7 @@
 
 #include "daemon/reports/memory_levels.h"
 #include "pipeline/base/time.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 #define DEFAULT_MIN_GROWTH ((int64_t)MIB)
 
@@ -105,8 +105,8 @@ static void find_live_allocations(struct leaks *leaks)
 		return;
 	}
 	struct moment moment;
-	leaks->fold = moment_open(&moment, leaks->report->reader, VIEW_COUNTERS,
-	                          leaks->release_limit, NULL);
+	leaks->fold =
+		moment_open(&moment, leaks->report->reader, VIEW_COUNTERS, leaks->release_limit);
 	moment_visit_since(&moment, LEDGER_ALLOCATIONS, leaks->report->window.since,
 	                   visit_allocation, leaks);
 	moment_close(&moment);
@@ -125,8 +125,7 @@ static void count_samples_of_quiet_levels(struct leaks *leaks)
 	if (!any_is_quiet)
 		return;
 	struct moment moment;
-	struct fold *fold =
-		moment_open(&moment, leaks->report->reader, VIEW_COUNTERS, INT64_MAX, NULL);
+	struct fold *fold = moment_open(&moment, leaks->report->reader, VIEW_COUNTERS, INT64_MAX);
 	const struct level_member *member;
 	MAP_FOREACH(member, &leaks->set.members) {
 		const struct memory_level *level = ledger_find(

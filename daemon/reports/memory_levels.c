@@ -1,8 +1,8 @@
 #include "daemon/reports/memory_levels.h"
 
 #include "daemon/reports/counter_series.h"
+#include "sinks/store/moment.h"
 #include "sinks/store/scan.h"
-#include "sinks/store/tally.h"
 
 MAP_SHAPE(level_group, 4);
 MAP_SHAPE(level_member, 3);
@@ -210,26 +210,23 @@ static void follow_levels(struct level_set *set)
 	set->part_index = 0;
 	set->part = level_set_part(set, 0);
 	struct moment moment;
-	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since, NULL);
+	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since);
 	moment_visit(&moment, LEDGER_MEMORY_LEVELS, carry_in, set);
-	moment_close(&moment);
 
 	struct counters_focus focus = { .longest_run = -1, .only_levels = true };
 	bool has_focus =
 		set->has_each_sample || (set->wants_trend && focus_on_trend(report, &focus));
-	struct tally_request request = { .view = VIEW_COUNTERS,
-		                         .limit = report->window.since,
-		                         .wanted = 1 << TALLY_LEVEL_RUNS | 1 << TALLY_LEVEL_COUNTS,
+	struct tally_request request = { .wanted = 1 << TALLY_LEVEL_RUNS | 1 << TALLY_LEVEL_COUNTS,
 		                         .focus = has_focus ? &focus : NULL,
 		                         .visit = add_tallies,
 		                         .context = set };
 	while (set->part_index < set->n_parts && !set->needs_each_sample) {
 		/* A run of several samples must not reach into the next part. */
-		request.since = request.limit;
-		request.limit = set->has_each_sample ? report->window.limit : set->part.limit;
-		reader_tally(report->reader, &request);
+		moment_move(&moment, set->has_each_sample ? report->window.limit : set->part.limit,
+		            &request);
 		finish_part(set);
 	}
+	moment_close(&moment);
 }
 
 static bool has_gpu_memory(struct report *report)

@@ -4,7 +4,7 @@
 #include "daemon/reports/quantiles.h"
 #include "daemon/reports/wakeup.h"
 #include "pipeline/views/sched.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 /* Once the report has too many latencies to keep, a group still keeps this many. */
 #define FEW_LATENCIES 1024
@@ -94,27 +94,34 @@ static int64_t outcome(struct moment *moment, int64_t row, size_t column, int64_
 	return moment_outcome(moment, TABLE_THREAD_STATE, row, column, INT_CELL(otherwise)).integer;
 }
 
-static void add_states_across(struct states *self, int64_t ts, int64_t sign)
+/* The selected threads that are in a state, in an array to free. */
+static struct thread *copy_threads(struct states *self, struct fold *fold, size_t *count)
 {
-	struct moment moment;
-	struct fold *fold = moment_open(&moment, self->report->reader, VIEW_SCHED, ts, NULL);
 	struct thread *threads = NULL;
-	size_t count = 0;
 	const struct thread *thread;
+	*count = 0;
 	MAP_FOREACH(thread, fold_map(fold, LEDGER_THREADS))
 		if (thread->row != NO_ROW && group_of(self, thread->utid))
-			*ARRAY_PUSH(threads, count) = *thread;
-	for (thread = threads; thread < threads + count; thread++) {
+			*ARRAY_PUSH(threads, *count) = *thread;
+	return threads;
+}
+
+/* Frees the threads. */
+static void add_states_across(struct states *self, struct moment *moment, struct thread *threads,
+                              size_t count, int64_t sign)
+{
+	int64_t ts = sign < 0 ? self->report->window.since : self->report->window.until;
+	for (const struct thread *thread = threads; thread < threads + count; thread++) {
 		struct group *group = group_of(self, thread->utid);
 		bool closes =
-			outcome(&moment, thread->row, COLUMN_OF(thread_state_row, dur), -1) >= 0;
+			outcome(moment, thread->row, COLUMN_OF(thread_state_row, dur), -1) >= 0;
 		int64_t so_far = closes ? ts - thread->row_ts : 0;
 		group->phase_ns[thread->phase] += sign * so_far;
 		/* The reason for a wait can come later, even once it has closed. */
 		if (thread->phase != PHASE_BLOCKED && thread->blocked_ns == 0)
 			continue;
 		int64_t io_wait =
-			outcome(&moment, thread->row - thread->waited_rows_ago,
+			outcome(moment, thread->row - thread->waited_rows_ago,
 		                COLUMN_OF(thread_state_row, io_wait), thread->io_wait) == 1;
 		group->io_wait_ns +=
 			sign * (thread->phase == PHASE_BLOCKED
@@ -122,14 +129,11 @@ static void add_states_across(struct states *self, int64_t ts, int64_t sign)
 		                        : (io_wait - thread->io_wait) * thread->blocked_ns);
 	}
 	free(threads);
-	moment_close(&moment);
 }
 
 /* Returns whether the trace ever says if a wait was for I/O. */
-static bool add_newest_states(struct states *self)
+static bool add_newest_states(struct states *self, struct fold *fold)
 {
-	struct moment moment;
-	struct fold *fold = moment_open(&moment, self->report->reader, VIEW_SCHED, INT64_MAX, NULL);
 	const struct thread *thread;
 	MAP_FOREACH(thread, fold_map(fold, LEDGER_THREADS)) {
 		int64_t open_ns = window_clip(&self->report->window, thread->row_ts, INT64_MAX);
@@ -139,8 +143,35 @@ static bool add_newest_states(struct states *self)
 		if (group)
 			group->open_ns += open_ns;
 	}
-	bool knows_io = fold->totals.blocked_reasons > 0;
+	return fold->totals.blocked_reasons > 0;
+}
+
+/* Returns what add_newest_states() does. */
+static bool add_window(struct states *self)
+{
+	const struct window *window = &self->report->window;
+	struct reader *reader = self->report->reader;
+	bool reaches_end = window->limit != window->until;
+	struct moment moment;
+	size_t count;
+	struct thread *first =
+		copy_threads(self, moment_open(&moment, reader, VIEW_SCHED, window->since), &count);
+	moment_move(&moment, window->limit,
+	            &(struct tally_request){ 1U << TALLY_THREADS | 1U << TALLY_LATENCIES, NULL,
+	                                     add_tallies, self });
+	bool knows_io = reaches_end && add_newest_states(self, moment_fold(&moment));
+	if (!reaches_end) {
+		size_t n_last;
+		struct thread *last = copy_threads(self, moment_fold(&moment), &n_last);
+		add_states_across(self, &moment, last, n_last, 1);
+	}
+	add_states_across(self, &moment, first, count, -1);
 	moment_close(&moment);
+	if (!reaches_end) {
+		knows_io = add_newest_states(self,
+		                             moment_open(&moment, reader, VIEW_SCHED, INT64_MAX));
+		moment_close(&moment);
+	}
 	return knows_io;
 }
 
@@ -186,14 +217,7 @@ static void run(struct report *report)
 		return;
 	report_mind_losses(report, SOURCE_FTRACE);
 
-	reader_tally(report->reader,
-	             &(struct tally_request){ VIEW_SCHED, window->since, window->limit,
-	                                      1U << TALLY_THREADS | 1U << TALLY_LATENCIES, NULL,
-	                                      add_tallies, &self });
-	add_states_across(&self, window->since, -1);
-	if (window->limit == window->until)
-		add_states_across(&self, window->until, 1);
-	bool knows_io = add_newest_states(&self);
+	bool knows_io = add_window(&self);
 	bool is_approximate = false;
 	struct group *group;
 	MAP_FOREACH(group, &self.groups) {

@@ -6,7 +6,7 @@
 #include "daemon/reports/timeline.h"
 #include "pipeline/views/tracks.h"
 #include "sinks/store/arg_set.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 /* clang-format off */
 #define STAGE_COLUMNS(X) \
@@ -189,7 +189,7 @@ static void take_rows_under_way(struct gpu *gpu)
 {
 	const struct report *report = gpu->timeline->report;
 	struct moment moment;
-	moment_open(&moment, report->reader, VIEW_GPU, report->window.since, NULL);
+	moment_open(&moment, report->reader, VIEW_GPU, report->window.since);
 	moment_visit(&moment, LEDGER_TRACKS, note_start, gpu);
 	moment_close(&moment);
 	void **starts = map_sorted(&gpu->starts);

@@ -4,7 +4,7 @@
 
 #include "daemon/reports/timeline.h"
 #include "pipeline/views/tracks.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 /* What has been decided about a stored track, for as many of them as are worth remembering. */
 #define SLOTS 1024
@@ -115,7 +115,7 @@ static void take_first_values(struct counters *counters)
 	const struct report *report = counters->timeline->report;
 	struct map copies = MAP_OF(track);
 	struct moment moment;
-	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since, NULL);
+	moment_open(&moment, report->reader, VIEW_COUNTERS, report->window.since);
 	moment_visit(&moment, LEDGER_TRACKS, copy_sampled_track, &copies);
 	const struct track *track;
 	MAP_FOREACH(track, &copies) {

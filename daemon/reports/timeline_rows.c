@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/reports/timeline.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 /* How many of the table's rows are earlier than `ts`. */
 static int64_t rows_before(struct reader *reader, enum table_id table, enum view_id view,
@@ -59,7 +59,7 @@ void timeline_visit_under_way(struct timeline *timeline, enum table_id table, en
 	if (reader_count_rows(report->reader, table) == 0)
 		return;
 	struct moment moment;
-	struct fold *fold = moment_open(&moment, report->reader, view, ts, NULL);
+	struct fold *fold = moment_open(&moment, report->reader, view, ts);
 	struct carried carried = { shape_find(fold_map(fold, ledger)->shape, "row"),
 		                   MAP_OF(row_number) };
 	moment_visit(&moment, ledger, note_row, &carried);

@@ -93,11 +93,11 @@ static bool find_wait_from_before_window(struct waits *waits, const struct sched
 	int64_t ts = MIN(slice->ts, waits->report->window.since);
 	if (waits->moment_ts != ts) {
 		close_moment(waits);
-		moment_open(&waits->moment, waits->report->reader, VIEW_SCHED, ts, NULL);
+		moment_open(&waits->moment, waits->report->reader, VIEW_SCHED, ts);
 		waits->moment_ts = ts;
 	}
 	const struct thread *thread =
-		map_find(fold_map(&waits->moment.stored.fold, LEDGER_THREADS), KEY(slice->utid));
+		map_find(fold_map(moment_fold(&waits->moment), LEDGER_THREADS), KEY(slice->utid));
 	return (thread && thread->row != NO_ROW &&
 	        find_wait_at(waits, slice, thread->row_ts, wait)) ||
 	       find_wait_at(waits, slice, slice->ts, wait);

@@ -3,7 +3,7 @@
 
 #include "daemon/reports/timeline.h"
 #include "daemon/reports/wakeup.h"
-#include "sinks/store/tally.h"
+#include "sinks/store/moment.h"
 
 struct waits {
 	struct report *report;

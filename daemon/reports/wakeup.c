@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "pipeline/views/sched.h"
+#include "sinks/store/moment.h"
 #include "sinks/store/scan.h"
-#include "sinks/store/tally.h"
 
 #define MAX_CHAIN 1000
 
@@ -83,8 +83,7 @@ static bool find_slice(struct report *report, int64_t ts, struct sched_row *slic
 	if (find_recent_slice(report, ts, slice))
 		return true;
 	struct moment moment;
-	struct fold *fold =
-		moment_open(&moment, report->reader, VIEW_SCHED, saturating_add(ts, 1), NULL);
+	struct fold *fold = moment_open(&moment, report->reader, VIEW_SCHED, saturating_add(ts, 1));
 	const struct cpu *cpu;
 	bool found = false;
 	MAP_FOREACH(cpu, fold_map(fold, LEDGER_CPUS))
@@ -126,7 +125,7 @@ static bool find_wait(struct report *report, const struct sched_row *slice,
 	if (!is_older || report_thread(report, slice->utid)->is_idle)
 		return found;
 	struct moment moment;
-	struct fold *fold = moment_open(&moment, report->reader, VIEW_SCHED, slice->ts, NULL);
+	struct fold *fold = moment_open(&moment, report->reader, VIEW_SCHED, slice->ts);
 	const struct thread *thread = map_find(fold_map(fold, LEDGER_THREADS), KEY(slice->utid));
 	if (thread && thread->row != NO_ROW)
 		found |= find_wait_in(report, slice, thread->row_ts, thread->row_ts, wait,

@@ -86,22 +86,7 @@ static int set_up(struct engine *engine)
 	return rc;
 }
 
-struct engine *engine_new(const atomic_bool *cancelled, struct error *error)
-{
-	struct engine *engine = xcalloc(1, sizeof(*engine));
-	engine->cancelled = cancelled;
-	/* With no name, the database is a temporary file that exists only once it outgrows the
-	 * cache. */
-	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-	if (sqlite3_open_v2("", &engine->db, flags, NULL) == SQLITE_OK &&
-	    set_up(engine) == SQLITE_OK)
-		return engine;
-	error_set(error, -EIO, "cannot start SQLite: %s", sqlite3_errmsg(engine->db));
-	engine_free(engine);
-	return NULL;
-}
-
-void engine_free(struct engine *engine)
+static void destroy(struct engine *engine)
 {
 	if (!engine)
 		return;
@@ -109,6 +94,42 @@ void engine_free(struct engine *engine)
 	arg_set_done(&engine->extracted);
 	reader_free(engine->reader);
 	free(engine);
+}
+
+static struct engine *make(struct error *error)
+{
+	struct engine *engine = xcalloc(1, sizeof(*engine));
+	/* With no name, the database is a temporary file that exists only once it outgrows the
+	 * cache. */
+	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+	if (sqlite3_open_v2("", &engine->db, flags, NULL) == SQLITE_OK &&
+	    set_up(engine) == SQLITE_OK)
+		return engine;
+	error_set(error, -EIO, "cannot start SQLite: %s", sqlite3_errmsg(engine->db));
+	destroy(engine);
+	return NULL;
+}
+
+/* Making one takes as long as a small query, so each client that leaves makes the next one's. */
+static _Atomic(struct engine *) spare;
+
+struct engine *engine_new(const atomic_bool *cancelled, struct error *error)
+{
+	struct engine *engine = atomic_exchange(&spare, NULL);
+	engine = engine ? engine : make(error);
+	if (engine)
+		engine->cancelled = cancelled;
+	return engine;
+}
+
+void engine_free(struct engine *engine)
+{
+	if (!engine)
+		return;
+	destroy(engine);
+	heap_begin_script();
+	if (!spare)
+		destroy(atomic_exchange(&spare, make(&(struct error){ 0 })));
 }
 
 static int fail_at(struct engine *engine, const char *place, const char *message)

@@ -49,9 +49,10 @@ struct table {
 	/* TIMED: a bit for each kind of fact that its rows depend on, other than by adding entities
 	 */
 	uint32_t kinds;
-	enum sheet sheet;    /* SHEET */
-	size_t time_column;  /* TIMED */
-	size_t owner_column; /* its utid or upid, which the view tells fold_note_owner(); or 0 */
+	enum sheet sheet;      /* SHEET */
+	size_t time_column;    /* TIMED */
+	size_t owner_column;   /* its utid or upid, which the view tells fold_note_owner(); or 0 */
+	bool is_never_amended; /* TIMED: a row is whole as soon as it is added */
 };
 
 extern const struct table tables[TABLE_COUNT];

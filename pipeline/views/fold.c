@@ -6,7 +6,7 @@
 
 #define POOL_SLACK (256 * KIB)
 
-SHAPE_DEFINE(patch, PATCH_COLUMNS, 2);
+SHAPE_DEFINE(patch, PATCH_COLUMNS, 0);
 SHAPE_DEFINE(owner, OWNER_COLUMNS, 1);
 
 #define KNOWN_PROCESS_COLUMNS(X) X(INT, machine) X(INT, pid) X(INT, upid)

@@ -242,7 +242,7 @@ static void **start_sampler(struct sampler *sampler, struct moment *moment, int6
 	MAP_FOREACH(counter, &sampler->cut->counters)
 		map_put(&sampler->by_track,
 		        &(struct counter_of_track){ counter->track_key, counter });
-	moment_open(moment, sampler->cut->reader, VIEW_COUNTERS, ts, NULL);
+	moment_open(moment, sampler->cut->reader, VIEW_COUNTERS, ts);
 	moment_visit(moment, LEDGER_TRACKS, note_latest, sampler);
 	return map_sorted(&sampler->latest);
 }
@@ -303,7 +303,7 @@ void carry_counters(struct cut *cut)
 		if (bytes_equal(text_bytes(track.type), "gpu_counter"))
 			sample_gpu_counter(&sampler, &track, cut->edge, latest->value);
 		else if (track._cpu != NULL_INT || track._gpu != NULL_INT)
-			carry_level(cut, &moment.stored.fold, track, latest->value);
+			carry_level(cut, moment_fold(&moment), track, latest->value);
 	}
 	carry_vulkan_memory(cut, &moment);
 	stop_sampler(&sampler, &moment, tracks);

@@ -7,8 +7,8 @@
 #include "pipeline/decode/names.h"
 #include "pipeline/views/tasks.h"
 #include "sinks/export/perfetto_wire.h"
+#include "sinks/store/moment.h"
 #include "sinks/store/scan.h"
-#include "sinks/store/tally.h"
 
 /* How far outside the window a slice that straddles its edge is followed. */
 #define CUT_MARGIN_NS INT64_C(1000000000)

@@ -140,7 +140,7 @@ static void visit_unfinished(struct cut *cut, int64_t ts, struct map *wanted,
 {
 	struct map slices = MAP_OF(unfinished);
 	struct moment moment;
-	moment_open(&moment, cut->reader, VIEW_FRAMES, ts, NULL);
+	moment_open(&moment, cut->reader, VIEW_FRAMES, ts);
 	moment_visit(&moment, LEDGER_BUFFERS, note_buffer, &slices);
 	moment_visit(&moment, LEDGER_TRACKS, note_display, &slices);
 	moment_visit(&moment, LEDGER_OPEN_FRAMES, note_frame, &slices);

@@ -338,7 +338,7 @@ void carry_gpu_slices(struct cut *cut)
 {
 	struct straddlers straddlers = { cut->since, MAP_OF(straddler) };
 	struct moment moment;
-	moment_open(&moment, cut->reader, VIEW_GPU, cut->since, NULL);
+	moment_open(&moment, cut->reader, VIEW_GPU, cut->since);
 	moment_visit(&moment, LEDGER_TRACKS, note_straddler, &straddlers);
 	moment_close(&moment);
 	void **sorted = map_sorted(&straddlers.slices);

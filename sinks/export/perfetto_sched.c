@@ -191,7 +191,7 @@ void carry_sched(struct cut *cut)
 {
 	struct moment moment;
 	struct carrier carrier = { .cut = cut, .spellings = MAP_OF(spelling) };
-	carrier.fold = moment_open(&moment, cut->reader, VIEW_SCHED, cut->since, NULL);
+	carrier.fold = moment_open(&moment, cut->reader, VIEW_SCHED, cut->since);
 	struct page_range held = reader_segments(cut->reader, VIEW_SCHED, 0, INT64_MAX);
 	if (moment.segment - RECENT_SEGMENTS >= held.first)
 		carrier.recent_rows =

@@ -262,7 +262,7 @@ void carry_tasks(struct cut *cut, struct fold *sched)
 void finish_tasks(struct cut *cut)
 {
 	struct moment moment;
-	describe_tasks(cut, moment_open(&moment, cut->reader, VIEW_SCHED, cut->limit, NULL),
-	               cut->limit, true);
+	describe_tasks(cut, moment_open(&moment, cut->reader, VIEW_SCHED, cut->limit), cut->limit,
+	               true);
 	moment_close(&moment);
 }

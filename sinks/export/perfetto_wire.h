@@ -11,25 +11,17 @@ ALWAYS_INLINE uint8_t *space_for(struct buffer *out, size_t size)
 	                                                 : buffer_reserve(out, size);
 }
 
-ALWAYS_INLINE uint8_t *write_varint(uint8_t *at, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at = (uint8_t)value;
-	return at + 1;
-}
-
 /* An element of a packed array. */
 ALWAYS_INLINE void put_element(struct buffer *out, int64_t value)
 {
-	uint8_t *end = write_varint(space_for(out, VARINT_MAX_SIZE), (uint64_t)value);
+	uint8_t *end = varint_write(space_for(out, VARINT_MAX_SIZE), (uint64_t)value);
 	out->size = (size_t)(end - out->data);
 }
 
 ALWAYS_INLINE void put_head(struct buffer *out, uint32_t field, enum wire_type type, uint64_t value)
 {
-	uint8_t *at = write_varint(space_for(out, (size_t)2 * VARINT_MAX_SIZE), field << 3 | type);
-	out->size = (size_t)(write_varint(at, value) - out->data);
+	uint8_t *at = varint_write(space_for(out, (size_t)2 * VARINT_MAX_SIZE), field << 3 | type);
+	out->size = (size_t)(varint_write(at, value) - out->data);
 }
 
 ALWAYS_INLINE void put_int(struct buffer *out, uint32_t field, int64_t value)
@@ -92,5 +84,5 @@ ALWAYS_INLINE void end_message(struct buffer *out, size_t start)
 		memmove(out->data + start + extra, out->data + start, size);
 		out->size += extra;
 	}
-	write_varint(out->data + start - 1, size);
+	varint_write(out->data + start - 1, size);
 }

@@ -69,11 +69,7 @@ static void end_frame(struct rowbinary *body)
 
 ALWAYS_INLINE uint8_t *put_text(uint8_t *at, struct bytes text)
 {
-	size_t size = bytes_size(text);
-	for (; size >= 0x80; size >>= 7)
-		*at++ = (uint8_t)(size | 0x80);
-	*at++ = (uint8_t)size;
-	return mempcpy(at, text.at, bytes_size(text));
+	return mempcpy(varint_write(at, bytes_size(text)), text.at, bytes_size(text));
 }
 
 void rowbinary_add(struct rowbinary *body, int64_t key, const void *row)

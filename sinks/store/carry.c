@@ -245,8 +245,8 @@ static void carry_timed(struct carrying *carrying, enum table_id table)
 	for (size_t i = 0; i < carrying->n_segments && snapshot->error->code == 0; i++) {
 		if (!(carrying->stretches[i].tables >> table & 1))
 			continue;
-		struct page *page =
-			replay_page(snapshot, table, view, carrying->first_segment + (int64_t)i);
+		struct page *page = replay_page(snapshot, table, view,
+		                                carrying->first_segment + (int64_t)i, ALL_TIMES);
 		page->count = snapshot->error->code == 0 ? page->count : 0;
 		keep_timed_rows(carrying, page);
 	}

@@ -13,6 +13,12 @@ struct position {
 /* After every fact at that time. */
 #define POSITION_AT_END_OF(ts) ((struct position){ (ts), INT64_MAX, INT64_MAX })
 
+/* The end of the facts before `limit`, or `last` if that comes first. */
+static inline struct position position_before(int64_t limit, struct position last)
+{
+	return limit > last.ts ? last : POSITION_AT_END_OF(limit - 1);
+}
+
 struct merge_request {
 	uint32_t kinds;
 	uint32_t mentioning_kinds; /* of those, the ones to read no further than their process */

@@ -20,6 +20,14 @@ struct page *page_new(enum table_id table, size_t count)
 	return page;
 }
 
+void page_shrink(struct page *page, size_t count)
+{
+	size_t row_size = shape_row_size(tables[page->table].shape);
+	page->size -= (page->count - count) * row_size;
+	page->count = count;
+	page->rows = xrealloc(page->rows, count * row_size);
+}
+
 void page_free(struct page *page)
 {
 	if (!page)
@@ -88,9 +96,7 @@ void page_load_patches(struct page *page, struct snapshot *snapshot, enum view_i
 			continue;
 		index = patch_page(page->table, number);
 		struct key prefix = patches_prefix(snapshot->session, view, page->table, index);
-		struct record record = { 0 };
-		if (first_segment > 0)
-			record.key = key_with(prefix, (uint64_t)first_segment - 1, 4);
+		struct record record = patches_from(prefix, first_segment);
 		while (txn_next(&snapshot->derived, prefix, &record) &&
 		       key_field(&record.key, 0, 4) < end_segment) {
 			patches.size = 0;

@@ -7,6 +7,12 @@
 
 #define NO_MATCH UINT32_MAX
 
+struct time_range {
+	int64_t from, to; /* inclusive */
+};
+
+#define ALL_TIMES ((struct time_range){ 0, INT64_MAX })
+
 struct page {
 	enum table_id table;
 	size_t width;
@@ -15,6 +21,7 @@ struct page {
 	/* The view's numbers for them: from first_row on, unless some between have expired. */
 	int64_t first_row;
 	int64_t *numbers;
+	struct time_range times; /* of a segment's rows, those that it has */
 	struct pool pool, fact_texts;
 	struct page_index *indexes[SHAPE_MAX_COLUMNS];
 	size_t size; /* bytes */
@@ -26,6 +33,7 @@ struct page {
 
 /* Its rows are for the caller to fill in. */
 struct page *page_new(enum table_id table, size_t count);
+void page_shrink(struct page *page, size_t count);
 /* Each returns a page even if the snapshot fails, but then one that must not be used. */
 struct page *load_carried_page(struct snapshot *snapshot, enum table_id table, enum view_id view);
 /* Of the first n_entities, as the segments before `end_segment` left them. */

@@ -9,7 +9,7 @@
 
 #define CACHE_SIZE (32 * MIB)
 
-MAP_SHAPE(cached_page, 3);
+MAP_SHAPE(cached_page, 4);
 
 struct reader *reader_new(struct session *session, const atomic_bool *cancelled,
                           struct error *error)
@@ -195,7 +195,8 @@ static void evict(struct reader *reader, const struct cached_page *cached)
 		if (reader->found_in[cached->table][i] == cached->page)
 			reader->found_in[cached->table][i] = NULL;
 	page_free(cached->page);
-	map_remove(&reader->pages, KEY(cached->table, cached->view, cached->index));
+	map_remove(&reader->pages,
+	           KEY(cached->table, cached->view, cached->index, cached->is_part));
 }
 
 static void make_room(struct reader *reader)
@@ -218,7 +219,7 @@ static void make_room(struct reader *reader)
 
 void reader_discard(struct reader *reader, enum table_id table, enum view_id view, int64_t index)
 {
-	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index));
+	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index, false));
 	if (cached && !cached->page->pins && !cached->page->indexes[0])
 		evict(reader, cached);
 }
@@ -237,7 +238,7 @@ bool reader_may_have_owner(struct reader *reader, enum table_id table, enum view
 {
 	struct snapshot *snapshot;
 	return index < reader->horizon.first_segments[view] ||
-	       map_find(&reader->pages, KEY(table, view, index)) ||
+	       map_find(&reader->pages, KEY(table, view, index, false)) ||
 	       !(snapshot = reader_snapshot(reader)) ||
 	       segment_has_owner(snapshot, view, index, owner);
 }
@@ -254,15 +255,21 @@ static struct page *replay(struct reader *reader, enum table_id table, enum view
 	                                           reader->is_settled ? &settled : NULL });
 }
 
+static bool is_replayed(const struct reader *reader, enum table_id table, enum view_id view,
+                        int64_t index)
+{
+	return tables[table].class == TIMED && index >= reader->horizon.first_segments[view];
+}
+
 static struct page *make_page(struct reader *reader, struct snapshot *snapshot, enum table_id table,
                               enum view_id view, int64_t index)
 {
 	const struct chunk *sheet = &snapshot->sheets[tables[table].sheet];
 	switch (tables[table].class) {
 	case TIMED:
-		return index < reader->horizon.first_segments[view]
-		               ? load_carried_page(snapshot, table, view)
-		               : replay(reader, table, view, index);
+		return is_replayed(reader, table, view, index)
+		               ? replay(reader, table, view, index)
+		               : load_carried_page(snapshot, table, view);
 	case ENTITY:
 		return load_entity_page(snapshot, table, view, index,
 		                        reader->totals[view].rows[table], INT64_MAX);
@@ -276,28 +283,65 @@ static struct page *make_page(struct reader *reader, struct snapshot *snapshot, 
 	}
 }
 
-struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view,
-                         int64_t index)
+/* Takes the page, and returns it pinned unless it is of no use. */
+static struct page *keep(struct reader *reader, struct cached_page made)
 {
-	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index));
-	if (cached)
-		return pin(reader, cached->page);
-	if (tables[table].class == TIMED && index >= reader->horizon.first_segments[view]) {
-		int64_t before = reader_first_row(reader, table, view, index);
-		if (before == reader_first_row(reader, table, view, index + 1))
-			return NULL;
-	}
-	struct snapshot *snapshot = reader_snapshot(reader);
-	if (!snapshot)
-		return NULL;
-	struct page *page = make_page(reader, snapshot, table, view, index);
-	if (reader->error->code < 0 || (page->count == 0 && tables[table].class == ENTITY)) {
-		page_free(page);
+	if (reader->error->code < 0 ||
+	    (made.page->count == 0 && tables[made.table].class == ENTITY)) {
+		page_free(made.page);
 		return NULL;
 	}
 	make_room(reader);
-	map_put(&reader->pages, &(struct cached_page){ table, view, index, page });
-	return pin(reader, page);
+	map_put(&reader->pages, &made);
+	return pin(reader, made.page);
+}
+
+static bool has_rows(struct reader *reader, enum table_id table, enum view_id view, int64_t segment)
+{
+	int64_t before = reader_first_row(reader, table, view, segment);
+	return before != reader_first_row(reader, table, view, segment + 1);
+}
+
+struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view,
+                         int64_t index)
+{
+	const struct cached_page *cached = map_find(&reader->pages, KEY(table, view, index, false));
+	if (cached)
+		return pin(reader, cached->page);
+	if (is_replayed(reader, table, view, index) && !has_rows(reader, table, view, index))
+		return NULL;
+	struct snapshot *snapshot = reader_snapshot(reader);
+	return snapshot ? keep(reader, (struct cached_page){ table, view, index, false,
+	                                                     make_page(reader, snapshot, table,
+	                                                               view, index) })
+	                : NULL;
+}
+
+static bool is_small_part(struct reader *reader, enum view_id view, int64_t index,
+                          struct time_range times)
+{
+	const struct segment *segment = reader_segment(reader, view, index);
+	return MIN(times.to, segment->last.ts) - MAX(times.from, segment->first_ts) <
+	       (segment->last.ts - segment->first_ts) / 2;
+}
+
+struct page *reader_load_part(struct reader *reader, enum table_id table, enum view_id view,
+                              int64_t index, struct time_range times)
+{
+	const struct cached_page *part = map_find(&reader->pages, KEY(table, view, index, true));
+	if (part && part->page->times.from <= times.from && times.to <= part->page->times.to)
+		return pin(reader, part->page);
+	/* Whoever wants a second part is likely to want more. A loss may be added as a fold stops.
+	 */
+	if (part || table == TABLE_LOSS || !is_replayed(reader, table, view, index) ||
+	    map_find(&reader->pages, KEY(table, view, index, false)) ||
+	    !has_rows(reader, table, view, index) || !is_small_part(reader, view, index, times))
+		return reader_load(reader, table, view, index);
+	struct snapshot *snapshot = reader_snapshot(reader);
+	return snapshot ? keep(reader, (struct cached_page){ table, view, index, true,
+	                                                     replay_page(snapshot, table, view,
+	                                                                 index, times) })
+	                : NULL;
 }
 
 int64_t reader_count_rows(const struct reader *reader, enum table_id table)
@@ -352,9 +396,7 @@ void reader_visit_amended(struct reader *reader, enum table_id table, enum view_
 	int64_t first_segment = find_segment(reader, view, since, false);
 	struct snapshot *snapshot = reader_snapshot(reader);
 	struct key prefix = patches_prefix(reader->session->id, view, table, patch_index);
-	struct record record = { 0 };
-	if (first_segment > 0)
-		record.key = key_with(prefix, (uint64_t)first_segment - 1, 4);
+	struct record record = patches_from(prefix, first_segment);
 	while (snapshot && txn_next(&snapshot->derived, prefix, &record)) {
 		struct buffer patches = { 0 };
 		struct pool pool = { 0 };

@@ -33,6 +33,9 @@ struct page_range reader_pages(struct reader *reader, enum table_id table, enum 
 /* Pins the page, or returns NULL if it has no rows. */
 struct page *reader_load(struct reader *reader, enum table_id table, enum view_id view,
                          int64_t index);
+/* Likewise, but rows that start outside those times may be left out. */
+struct page *reader_load_part(struct reader *reader, enum table_id table, enum view_id view,
+                              int64_t index, struct time_range times);
 /* Whether the cache can hold those pages of a timed table. */
 bool reader_has_room_for(struct reader *reader, enum table_id table, enum view_id view,
                          struct page_range range);

@@ -18,6 +18,7 @@ static int64_t time_of_id(struct reader *reader, int64_t id)
 	struct merge merge;
 	merge_open(&merge, snapshot,
 	           &(struct merge_request){ .kinds = UINT32_MAX,
+	                                    .mentioning_kinds = UINT32_MAX, /* for fewer columns */
 	                                    .only_lane = &lane,
 	                                    .after = POSITION_AT_END_OF(span.first_ts - 1),
 	                                    .until = POSITION_AT_END_OF(span.last_ts) });
@@ -52,7 +53,8 @@ static struct page *find_by_time(struct reader *reader, enum table_id table, int
 		if (ts < reader->horizon.ts)
 			range.end = reader->horizon.first_segments[view];
 		for (int64_t index = range.first; index < range.end; index++) {
-			struct page *page = reader_load(reader, table, (enum view_id)view, index);
+			struct page *page = reader_load_part(reader, table, (enum view_id)view,
+			                                     index, (struct time_range){ at, at });
 			if (find_in_page(page, id, row))
 				return page;
 			page_unpin(page);

@@ -8,6 +8,7 @@
 
 struct cached_page {
 	int64_t table, view, index;
+	int64_t is_part;
 	struct page *page;
 };
 

@@ -18,20 +18,50 @@ static bool can_go_on(struct replay *replay, int64_t index, uint32_t kinds)
 	       replay->times_too_wide <= MAX_TIMES_TOO_WIDE;
 }
 
+static void fold_through(struct replay *replay, struct stored_fold *stored, struct position until)
+{
+	replay->merge.request.until = until;
+	run_segment(stored, &replay->merge, INT64_MAX, &(struct segment){ 0 });
+}
+
+/* Folds the segment, keeping the rows that start within `times`. */
+static struct page *make_rows(struct replay *replay, struct stored_fold *stored,
+                              const struct segment *segment, struct time_range times)
+{
+	struct fold *fold = &stored->fold;
+	enum table_id table = fold->wanted;
+	int64_t end_row = segment->totals.rows[table];
+	if (times.from > segment->first_ts) {
+		fold_through(replay, stored, position_before(times.from, segment->last));
+		fold->first_rows[table] = fold->totals.rows[table];
+	}
+	struct page *page = page_new(table, (size_t)MAX(end_row - fold->first_rows[table], 0));
+	page->first_row = fold->first_rows[table];
+	fold->rows = page->rows;
+	fold->row_limit = end_row;
+	if (times.to < segment->last.ts) {
+		fold_through(replay, stored, POSITION_AT_END_OF(times.to));
+		fold->row_limit = MIN(fold->totals.rows[table], end_row);
+		page_shrink(page, (size_t)MAX(fold->row_limit - page->first_row, 0));
+		fold->rows = page->rows;
+		if (tables[table].is_never_amended || page->count == 0)
+			return page;
+	}
+	fold_through(replay, stored, segment->last);
+	if (fold->totals.rows[table] != end_row)
+		txn_damaged(&stored->snapshot->derived, "a segment");
+	return page;
+}
+
 static struct page *replay_segment(struct replay *replay, struct snapshot *snapshot,
                                    enum table_id table, enum view_id view, int64_t index,
-                                   bool is_last)
+                                   struct time_range times, bool is_last)
 {
 	struct segment segment;
 	struct stored_fold stored;
 	struct fold *fold = &stored.fold;
 	load_segment(&snapshot->derived, snapshot->session, view, index, &segment);
 	restore_fold(&stored, snapshot, view, index, table);
-	int64_t first_row = fold->first_rows[table];
-	struct page *page = page_new(table, (size_t)MAX(segment.totals.rows[table] - first_row, 0));
-	page->first_row = first_row;
-	fold->rows = page->rows;
-	fold->row_limit = segment.totals.rows[table];
 
 	/* Any fact that adds a thread or a track changes the ids of those after it. */
 	uint32_t kinds =
@@ -47,11 +77,9 @@ static struct page *replay_segment(struct replay *replay, struct snapshot *snaps
 				   .pool = &replay->texts });
 		replay->is_open = true;
 	}
-	replay->merge.request.until = segment.last;
-	run_segment(&stored, &replay->merge, INT64_MAX, &(struct segment){ 0 });
+	struct page *page = make_rows(replay, &stored, &segment, times);
+	page->times = times;
 	replay->next_index = index + 1;
-	if (fold->totals.rows[table] != fold->row_limit)
-		txn_damaged(&snapshot->derived, "a segment");
 
 	page->pool = fold->pool;
 	page->fact_texts = replay->texts;
@@ -67,14 +95,14 @@ static struct page *replay_segment(struct replay *replay, struct snapshot *snaps
 struct page *replay_next(struct replay *replay, struct snapshot *snapshot, enum table_id table,
                          enum view_id view, int64_t index)
 {
-	return replay_segment(replay, snapshot, table, view, index, false);
+	return replay_segment(replay, snapshot, table, view, index, ALL_TIMES, false);
 }
 
 struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                         int64_t index)
+                         int64_t index, struct time_range times)
 {
 	struct replay replay = { 0 };
-	struct page *page = replay_segment(&replay, snapshot, table, view, index, true);
+	struct page *page = replay_segment(&replay, snapshot, table, view, index, times, true);
 	replay_close(&replay);
 	return page;
 }

@@ -20,6 +20,6 @@ struct page *replay_next(struct replay *replay, struct snapshot *snapshot, enum 
 /* Must come before the snapshot pauses or closes. The replay stays usable. */
 void replay_close(struct replay *replay);
 
-/* Likewise, for a page by itself. */
+/* Likewise, for a page by itself, or for the part of it that starts within `times`. */
 struct page *replay_page(struct snapshot *snapshot, enum table_id table, enum view_id view,
-                         int64_t index);
+                         int64_t index, struct time_range times);

@@ -36,7 +36,8 @@ struct page *runs_replay(struct runs *runs, struct snapshot *snapshot,
 	struct page *page = run->ahead ? read_ahead_take(run->ahead) : NULL;
 	if (!page)
 		page = run->length < PAGES_BEFORE_READING_AHEAD
-		               ? replay_page(snapshot, run->table, run->view, request->index)
+		               ? replay_page(snapshot, run->table, run->view, request->index,
+		                             ALL_TIMES)
 		               : replay_next(&run->replay, snapshot, run->table, run->view,
 		                             request->index);
 	run->next_row = page->first_row + (int64_t)page->count;

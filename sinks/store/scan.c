@@ -60,7 +60,8 @@ static struct page *load_page(struct scan *scan, int64_t index)
 		reader_discard(
 			scan->reader, request->table, scan->view,
 			index + (request->backward ? PAGES_KEPT_BEHIND : -PAGES_KEPT_BEHIND));
-	return reader_load(scan->reader, request->table, scan->view, index);
+	return reader_load_part(scan->reader, request->table, scan->view, index,
+	                        (struct time_range){ request->from, request->to });
 }
 
 static void enter_view(struct scan *scan)

@@ -215,18 +215,23 @@ void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
 	segment->n_facts = count;
 }
 
-void fold_on(struct stored_fold *stored, struct position last, int64_t limit)
+void merge_open_for_fold(struct merge *merge, const struct stored_fold *stored,
+                         struct position until)
 {
 	const struct view *view = views[stored->fold.view];
+	merge_open(merge, stored->snapshot,
+	           &(struct merge_request){ .kinds = view->kinds,
+	                                    .mentioning_kinds = view->mentioning_kinds,
+	                                    .after = stored->after,
+	                                    .until = until });
+}
+
+void fold_on(struct stored_fold *stored, struct position last, int64_t limit)
+{
 	struct merge merge;
 	if (limit <= stored->after.ts || stored->snapshot->error->code < 0)
 		return;
-	merge_open(&merge, stored->snapshot,
-	           &(struct merge_request){
-			   .kinds = view->kinds,
-			   .mentioning_kinds = view->mentioning_kinds,
-			   .after = stored->after,
-			   .until = limit > last.ts ? last : POSITION_AT_END_OF(limit - 1) });
+	merge_open_for_fold(&merge, stored, position_before(limit, last));
 	run_segment(stored, &merge, INT64_MAX, &(struct segment){ 0 });
 	merge_close(&merge);
 }

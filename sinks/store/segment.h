@@ -24,6 +24,13 @@ static inline int64_t patch_page(enum table_id table, int64_t row)
 	return row >> (tables[table].class == ENTITY ? ENTITY_PAGE_BITS : TIMED_PAGE_BITS);
 }
 
+/* Where txn_next() starts, to find a page's patches from that segment on. */
+static inline struct record patches_from(struct key prefix, int64_t segment)
+{
+	return segment > 0 ? (struct record){ .key = key_with(prefix, (uint64_t)segment - 1, 4) }
+	                   : (struct record){ 0 };
+}
+
 /* Those that have expired count too. */
 int64_t count_segments(struct txn *txn, uint32_t session, enum view_id view);
 /* The one before the first stands for all that has expired, or else is the session's start. */
@@ -61,6 +68,9 @@ void visit_ledger(struct stored_fold *stored, size_t index, int64_t first_segmen
                   void (*visit)(void *context, const void *entry), void *context,
                   const atomic_bool *cancelled);
 
+/* For all the view's facts from where the fold has got to. */
+void merge_open_for_fold(struct merge *merge, const struct stored_fold *stored,
+                         struct position until);
 /* Applies up to `limit` facts and ends the segment. Fills in where its facts lie, and how many. */
 void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
                  struct segment *segment);

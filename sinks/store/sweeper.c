@@ -192,12 +192,8 @@ static void sweep_view(struct sweep *sweep, enum view_id id)
 	int64_t index = sweep->views[id].n_kept;
 	struct stored_fold stored;
 	restore_fold(&stored, sweep->snapshot, id, index, SWEEP);
-	struct merge_request request = { .kinds = view->kinds,
-		                         .mentioning_kinds = view->mentioning_kinds,
-		                         .after = stored.after,
-		                         .until = POSITION_AT_END_OF(sweep->until) };
 	struct merge merge;
-	merge_open(&merge, sweep->snapshot, &request);
+	merge_open_for_fold(&merge, &stored, POSITION_AT_END_OF(sweep->until));
 	for (bool has_more = true; has_more && may_go_on(sweep); index++) {
 		struct segment segment;
 		int64_t length = segment_length(&stored.fold);
@@ -217,8 +213,7 @@ static void sweep_view(struct sweep *sweep, enum view_id id)
 		if (has_just_spilled(&stored.fold, index)) {
 			merge_close(&merge);
 			commit_and_refresh(sweep);
-			request.after = stored.after;
-			merge_open(&merge, sweep->snapshot, &request);
+			merge_open_for_fold(&merge, &stored, POSITION_AT_END_OF(sweep->until));
 		} else if (sweep->edits.size > MAX_PENDING_EDITS) {
 			send_edits(sweep);
 		}
