@@ -210,6 +210,7 @@ int64_t engine_finish(struct engine *engine, sqlite3_stmt *statement)
 {
 	/* What a statement without columns read is part of a later one's answer. */
 	bool answers = sqlite3_column_count(statement) > 0;
+	engine->is_grouping_entities = false;
 	engine->has_written |= !sqlite3_stmt_readonly(statement);
 	if (sqlite3_finalize(statement) != SQLITE_OK)
 		engine_fail(engine, NULL);

@@ -12,6 +12,7 @@ struct engine {
 	struct error error;         /* of the script that is running */
 	struct reader *reader;      /* of the session last used */
 	int64_t read_from, read_to; /* the times that the statement has asked for */
+	bool is_grouping_entities;  /* and no join has come under that yet */
 	struct arg_set extracted;   /* by extract_arg */
 
 	/* The script. */

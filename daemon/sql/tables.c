@@ -1,7 +1,7 @@
 /* The store's tables as SQLite virtual tables. Ids and time make a plan cheaper. So does a join on
  * a thread, process or track, since the table is then grouped by that once. A filter on any other
  * column has to replay every page, and pricing it as an index would make SQLite repeat that for
- * each row of a join. SQLite checks every constraint again, so ours may let too much by. */
+ * each row of a join. SQLite checks ids and times again, so ours may let too much by. */
 #include <stdlib.h>
 
 #include "daemon/sql/engine.h"
@@ -22,6 +22,7 @@ struct plan {
 	bool backward;
 	struct grouping_plan grouping;
 	bool groups_by_filter; /* once a cursor is filtered again */
+	bool is_for_group_by;
 };
 
 struct definition_of_table {
@@ -227,18 +228,24 @@ static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 	const struct sql_table *table = (struct sql_table *)base;
 	struct plan plan = { .filter_column = NO_FILTER };
 	int n_arguments = 0;
+	int filter = -1;
 	for (int i = 0; i < info->nConstraint && n_arguments < MAX_ARGUMENTS; i++) {
 		char use = use_of(table, &info->aConstraint[i]);
 		/* SQLite would scan once for each value of an IN. */
 		if (!use || (use == BY_FILTER &&
 		             (plan.filter_column != NO_FILTER || sqlite3_vtab_in(info, i, -1))))
 			continue;
-		if (use == BY_FILTER)
+		if (use == BY_FILTER) {
+			filter = i;
 			plan.filter_column = table->columns[info->aConstraint[i].iColumn].cell;
+		}
 		plan.uses[n_arguments++] = use;
 		info->aConstraintUsage[i].argvIndex = n_arguments;
 	}
+	if (filter >= 0)
+		info->aConstraintUsage[filter].omit = !strchr(plan.uses, BY_ID);
 	info->orderByConsumed = info->nOrderBy > 0 && plan_order(table, info, &plan);
+	plan.is_for_group_by = info->orderByConsumed && sqlite3_vtab_distinct(info) == 1;
 	estimate(table, plan.uses, info);
 	plan_join(table, info, &plan);
 	/* SQLite takes it for a string, which its first member is, and passes on the pointer. */
@@ -281,7 +288,8 @@ static bool narrow(struct scan_request *request, int64_t *id, char use, sqlite3_
 {
 	int64_t value;
 	/* In SQL every number is less than every text. */
-	if (!value_as_integer(argument, &value))
+	enum reading reading = value_as_integer(argument, &value);
+	if (reading == NOT_A_NUMBER)
 		return use == TO_TIME && sqlite3_value_type(argument) != SQLITE_NULL;
 	if (use == AT_TIME || use == FROM_TIME)
 		request->from = MAX(request->from, value);
@@ -291,7 +299,16 @@ static bool narrow(struct scan_request *request, int64_t *id, char use, sqlite3_
 		request->filter_value = value;
 	if (use == BY_ID)
 		*id = value;
-	return true;
+	return use != BY_FILTER || (reading == EXACT && value != NULL_INT);
+}
+
+/* Under a GROUP BY of threads or the like, a join is going to ask for each. Then the first should
+ * not get a scan of its own, unless that is quick. */
+static bool expects_every_value(struct engine *engine, const struct scan_request *request)
+{
+	bool expects = engine->is_grouping_entities;
+	engine->is_grouping_entities = false;
+	return expects && !scan_skips_most_pages(engine->reader, request);
 }
 
 static int table_filter(sqlite3_vtab_cursor *base, int number, const char *planned, int argc,
@@ -317,7 +334,12 @@ static int table_filter(sqlite3_vtab_cursor *base, int number, const char *plann
 			return SQLITE_OK;
 		by_id |= plan->uses[i] == BY_ID;
 	}
-	request.filter_column = is_joined ? NO_FILTER : plan->filter_column;
+	request.filter_column = plan->filter_column;
+	is_joined |= plan->groups_by_filter && expects_every_value(engine, &request);
+	if (is_joined)
+		request.filter_column = NO_FILTER;
+	engine->is_grouping_entities |=
+		tables[table->table].class == ENTITY && plan->is_for_group_by;
 	request.backward = plan->backward;
 	if (by_id)
 		scan_start_at_id(&cursor->scan, engine->reader, table->table, id);

@@ -9,23 +9,28 @@
 /* The declared type of a column of nanoseconds. It has the affinity of an integer. */
 #define DURATION_TYPE "DURATION INT"
 
-/* A number, rounded down and clamped. Returns false for anything else. */
-static inline bool value_as_integer(sqlite3_value *value, int64_t *integer)
+enum reading { NOT_A_NUMBER, ROUNDED, EXACT };
+
+/* A number, rounded down and clamped. */
+static inline enum reading value_as_integer(sqlite3_value *value, int64_t *integer)
 {
 	int type = sqlite3_value_type(value);
 	if (type == SQLITE_TEXT) {
 		/* Converting the argument itself would change how the statement compares it. */
 		sqlite3_value *copy = sqlite3_value_dup(value);
-		bool is_number = copy && sqlite3_value_numeric_type(copy) != SQLITE_TEXT &&
-		                 value_as_integer(copy, integer);
+		enum reading reading = copy && sqlite3_value_numeric_type(copy) != SQLITE_TEXT
+		                               ? value_as_integer(copy, integer)
+		                               : NOT_A_NUMBER;
 		sqlite3_value_free(copy);
-		return is_number;
+		return reading;
 	}
 	*integer = sqlite3_value_int64(value);
-	if (type == SQLITE_FLOAT && *integer > INT64_MIN &&
-	    (double)*integer > sqlite3_value_double(value))
+	if (type != SQLITE_FLOAT)
+		return type == SQLITE_INTEGER ? EXACT : NOT_A_NUMBER;
+	double real = sqlite3_value_double(value);
+	if (*integer > INT64_MIN && (double)*integer > real)
 		--*integer;
-	return type == SQLITE_INTEGER || type == SQLITE_FLOAT;
+	return (double)*integer == real && *integer != INT64_MAX ? EXACT : ROUNDED;
 }
 
 static inline void result_text(sqlite3_context *context, struct bytes text)

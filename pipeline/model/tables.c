@@ -33,7 +33,6 @@ SHAPE_DEFINE(trace_bounds_row, TRACE_BOUNDS_ROW_COLUMNS, 0);
 #define OWNED_TABLE(sql_name, row, time, owner, from_views, from_kinds, ...) \
 	TIMED_TABLE(sql_name, row, time, from_views, from_kinds,             \
 	            .owner_column = COLUMN_OF(row, owner), __VA_ARGS__)
-#define NEVER_AMENDED .is_never_amended = true
 #define ENTITY_TABLE(sql_name, row, from_views)                                                   \
 	{                                                                                         \
 		.name = (sql_name), .shape = &row##_shape, .class = ENTITY, .views = (from_views) \
@@ -51,14 +50,31 @@ enum {
 	LOSSES = VIEW_BIT(VIEW_LOSSES),
 };
 
+static bool always(const void *row)
+{
+	(void)row;
+	return true;
+}
+
+static bool has_ended(const void *row)
+{
+	return ((const struct sched_row *)row)->dur >= 0;
+}
+
+static bool has_value(const void *row)
+{
+	return ((const union cell *)row)[COLUMN_OF(counter_row, value)].integer != NULL_INT;
+}
+
 const struct table tables[TABLE_COUNT] = {
-	[TABLE_SCHED] = OWNED_TABLE("sched", sched_row, ts, utid, SCHED, SCHED_KINDS),
+	[TABLE_SCHED] = OWNED_TABLE("sched", sched_row, ts, utid, SCHED, SCHED_KINDS,
+	                            .is_final = has_ended),
 	[TABLE_THREAD_STATE] =
 		OWNED_TABLE("thread_state", thread_state_row, ts, utid, SCHED, STATE_KINDS),
 	[TABLE_SPURIOUS_WAKEUP] = OWNED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts,
-	                                      utid, SCHED, STATE_KINDS, NEVER_AMENDED),
-	[TABLE_GPU_SLICE] =
-		OWNED_TABLE("gpu_slice", gpu_slice_row, ts, upid, GPU, ALL_KINDS, NEVER_AMENDED),
+	                                      utid, SCHED, STATE_KINDS, .is_final = always),
+	[TABLE_GPU_SLICE] = OWNED_TABLE("gpu_slice", gpu_slice_row, ts, upid, GPU, ALL_KINDS,
+	                                .is_final = always),
 	[TABLE_FRAME_SLICE] = TIMED_TABLE("frame_slice", frame_slice_row, ts, FRAMES, ALL_KINDS),
 	[TABLE_EXPECTED_FRAME] = OWNED_TABLE("expected_frame_timeline_slice", expected_frame_row,
 	                                     ts, upid, FRAMES, ALL_KINDS),
@@ -66,10 +82,11 @@ const struct table tables[TABLE_COUNT] = {
 	                                   upid, FRAMES, ALL_KINDS),
 	[TABLE_VULKAN_MEMORY] =
 		OWNED_TABLE("vulkan_memory_allocations", vulkan_memory_row, timestamp, upid,
-	                    COUNTERS, PROCESSES_AND(FACT_VULKAN_MEMORY), NEVER_AMENDED),
-	[TABLE_COUNTER] = TIMED_TABLE("counter", counter_row, ts, COUNTERS, ALL_KINDS),
+	                    COUNTERS, PROCESSES_AND(FACT_VULKAN_MEMORY), .is_final = always),
+	[TABLE_COUNTER] =
+		TIMED_TABLE("counter", counter_row, ts, COUNTERS, ALL_KINDS, .is_final = has_value),
 	[TABLE_COUNTER_SAMPLE] = TIMED_TABLE("counter_sample", counter_sample_row, ts, COUNTERS,
-	                                     ALL_KINDS, NEVER_AMENDED),
+	                                     ALL_KINDS, .is_final = always),
 	[TABLE_LOSS] = TIMED_TABLE("loss", loss_row, ts, GPU | FRAMES | COUNTERS | LOSSES | SCHED,
 	                           ALL_KINDS),
 	[TABLE_THREAD] = ENTITY_TABLE("thread", thread_row, SCHED),

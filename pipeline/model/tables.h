@@ -49,10 +49,11 @@ struct table {
 	/* TIMED: a bit for each kind of fact that its rows depend on, other than by adding entities
 	 */
 	uint32_t kinds;
-	enum sheet sheet;      /* SHEET */
-	size_t time_column;    /* TIMED */
-	size_t owner_column;   /* its utid or upid, which the view tells fold_note_owner(); or 0 */
-	bool is_never_amended; /* TIMED: a row is whole as soon as it is added */
+	enum sheet sheet;    /* SHEET */
+	size_t time_column;  /* TIMED */
+	size_t owner_column; /* its utid or upid, which the view tells fold_note_owner(); or 0 */
+	/* TIMED: whether no later fact can amend the row. NULL if the row alone cannot tell. */
+	bool (*is_final)(const void *row);
 };
 
 extern const struct table tables[TABLE_COUNT];

@@ -96,6 +96,8 @@ struct view {
 	uint32_t mentioning_kinds;
 	/* Kinds that it does not read, but whose facts say that it must be swept again. */
 	uint32_t recheck_kinds;
+	/* Its rows hold no text of a fact, so a replay need not keep those. */
+	bool copies_texts;
 	/* The least that a segment holds: enough to dwarf a checkpoint, and quick to replay. */
 	int64_t segment_facts;
 	struct ledger_type ledgers[MAX_LEDGERS - FIRST_OWN_LEDGER];

@@ -201,7 +201,7 @@ static void add_blocked_reason(struct fold *fold, struct thread *thread,
 	if (fact->other_name)
 		fold_amend(fold, TABLE_THREAD_STATE, row,
 		           COLUMN_OF(thread_state_row, blocked_function),
-		           TEXT_CELL(fact->other_name));
+		           TEXT_CELL(pool_add_text(&fold->pool, fact->other_name)));
 }
 
 ALWAYS_INLINE bool is_before_tracing(struct fold *fold, uint32_t lane, int64_t ts)
@@ -410,6 +410,7 @@ const struct view sched_view = {
 	         MENTIONING_KINDS,
 	.mentioning_kinds = MENTIONING_KINDS,
 	.recheck_kinds = KIND_BIT(FACT_RECHECK_ALL),
+	.copies_texts = true,
 	.segment_facts = 32768,
 	.ledgers = { { &thread_shape, false },
 	             { &process_shape, false },

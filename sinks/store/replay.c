@@ -1,6 +1,7 @@
 #include "sinks/store/replay.h"
 
 #define MAX_TIMES_TOO_WIDE 4
+#define FACTS_BETWEEN_CHECKS 256
 
 void replay_close(struct replay *replay)
 {
@@ -24,6 +25,24 @@ static void fold_through(struct replay *replay, struct stored_fold *stored, stru
 	run_segment(stored, &replay->merge, INT64_MAX, &(struct segment){ 0 });
 }
 
+/* Returns whether the page's rows became final before the fold reached `last`. */
+static bool fold_until_final(struct replay *replay, struct stored_fold *stored,
+                             struct position last, const struct page *page)
+{
+	bool (*is_final)(const void *row) = tables[page->table].is_final;
+	struct segment step = { .n_facts = FACTS_BETWEEN_CHECKS };
+	replay->merge.request.until = last;
+	for (size_t row = 0; row < page->count;) {
+		if (!is_final || step.n_facts < FACTS_BETWEEN_CHECKS)
+			return false;
+		if (is_final(page_row(page, row)))
+			row++;
+		else
+			run_segment(stored, &replay->merge, FACTS_BETWEEN_CHECKS, &step);
+	}
+	return true;
+}
+
 /* Folds the segment, keeping the rows that start within `times`. */
 static struct page *make_rows(struct replay *replay, struct stored_fold *stored,
                               const struct segment *segment, struct time_range times)
@@ -44,7 +63,7 @@ static struct page *make_rows(struct replay *replay, struct stored_fold *stored,
 		fold->row_limit = MIN(fold->totals.rows[table], end_row);
 		page_shrink(page, (size_t)MAX(fold->row_limit - page->first_row, 0));
 		fold->rows = page->rows;
-		if (tables[table].is_never_amended || page->count == 0)
+		if (fold_until_final(replay, stored, segment->last, page))
 			return page;
 	}
 	fold_through(replay, stored, segment->last);
@@ -74,7 +93,7 @@ static struct page *replay_segment(struct replay *replay, struct snapshot *snaps
 				   .mentioning_kinds = views[view]->mentioning_kinds,
 				   .after = stored.after,
 				   .until = is_last ? segment.last : POSITION_AT_END_OF(INT64_MAX),
-				   .pool = &replay->texts });
+				   .pool = views[view]->copies_texts ? NULL : &replay->texts });
 		replay->is_open = true;
 	}
 	struct page *page = make_rows(replay, &stored, &segment, times);
@@ -86,7 +105,7 @@ static struct page *replay_segment(struct replay *replay, struct snapshot *snaps
 	page->size += pool_size(&page->fact_texts);
 	fold->pool = replay->texts = (struct pool){ 0 };
 	fold_done(fold);
-	if (!is_last)
+	if (!is_last && !views[view]->copies_texts)
 		merge_copy_open_texts(&replay->merge);
 	page_load_patches(page, snapshot, view, index + 1, INT64_MAX);
 	return page;

@@ -1,6 +1,7 @@
 #include "sinks/store/scan.h"
 
 #define PAGES_KEPT_BEHIND 2
+#define SAMPLED_PAGES 16
 
 void scan_stop(struct scan *scan)
 {
@@ -47,11 +48,32 @@ static void enter_page(struct scan *scan, struct page *page)
 	scan->first = match;
 }
 
+static bool filters_by_owner(const struct scan_request *request)
+{
+	size_t owner_column = tables[request->table].owner_column;
+	return owner_column && request->filter_column == owner_column;
+}
+
+bool scan_skips_most_pages(struct reader *reader, const struct scan_request *request)
+{
+	if (!filters_by_owner(request))
+		return false;
+	enum view_id view = (enum view_id)__builtin_ctz(tables[request->table].views);
+	struct page_range pages =
+		reader_pages(reader, request->table, view, request->from, request->to);
+	int64_t count = pages.end - pages.first;
+	int skipped = 0;
+	for (int64_t i = 0; count > 0 && i < SAMPLED_PAGES; i++)
+		skipped += !reader_may_have_owner(reader, request->table, view,
+		                                  pages.first + count * i / SAMPLED_PAGES,
+		                                  request->filter_value);
+	return skipped > SAMPLED_PAGES * 3 / 4;
+}
+
 static struct page *load_page(struct scan *scan, int64_t index)
 {
 	const struct scan_request *request = &scan->request;
-	const struct table *table = &tables[request->table];
-	if (table->owner_column && request->filter_column == table->owner_column &&
+	if (filters_by_owner(request) &&
 	    !reader_may_have_owner(scan->reader, request->table, scan->view, index,
 	                           request->filter_value))
 		return NULL;

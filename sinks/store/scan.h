@@ -30,6 +30,8 @@ struct scan {
 };
 
 void scan_start(struct scan *scan, struct reader *reader, struct scan_request request);
+/* Judged by a sample of them. */
+bool scan_skips_most_pages(struct reader *reader, const struct scan_request *request);
 /* A scan of at most one row. */
 void scan_start_at_id(struct scan *scan, struct reader *reader, enum table_id table, int64_t id);
 /* The row is valid until the next call. NULL at the end, or if the reader fails. */

@@ -81,6 +81,40 @@ def test_skipping_segments_by_owner_misses_no_row(session, table, owner):
                             f" WHERE {owner} = {value}") == [tuple(found)]
 
 
+@pytest.mark.parametrize("value, is_three", [
+    ("3", True), ("3.0", True), ("'3'", True), ("'3.0'", True), ("3.5", False), ("'3.5'", False),
+    ("'3x'", False), ("x'33'", False), ("NULL", False), ("1e300", False), ("-1e300", False),
+    ("0x8000b7e151628aed", False),
+])
+def test_a_filter_takes_only_equal_values(session, value, is_three):
+    query = "SELECT count(*) FROM thread_state WHERE ts < trace_start() + 1e9 AND "
+    on_three = session.value(query + "+cpu = 3")
+    assert on_three > 0
+    assert session.value(query + f"cpu = {value}") == (on_three if is_three else 0)
+
+
+@pytest.mark.parametrize("table, ts", [
+    ("sched", "ts"), ("thread_state", "ts"), ("spurious_sched_wakeup", "ts"), ("gpu_slice", "ts"),
+    ("counter", "ts"), ("counter_sample", "ts"), ("vulkan_memory_allocations", "timestamp"),
+    ("frame_slice", "ts"), ("actual_frame_timeline_slice", "ts"),
+])
+def test_a_part_of_a_page_has_the_rows_of_the_whole(daemon, session, table, ts):
+    generator = random.Random(table)
+    times = session.column(f"SELECT {ts} FROM {table} WHERE (id >> 20) % 23 = 0 ORDER BY 1")
+    windows = [(start, start + generator.choice([0, 10**5, 10**7, 10**8]))
+               for start in generator.choices(times, k=12)]
+    with Client(daemon) as whole:
+        expected = whole.rows(session, f"SELECT {ts}, * FROM {table} WHERE " + " OR ".join(
+            f"+{ts} BETWEEN {start} AND {end}" for start, end in windows))
+    for start, end in windows:
+        rows = [row for row in expected if start <= row[0] <= end]
+        query = f"SELECT {ts}, * FROM {table} WHERE "
+        with Client(daemon) as by_time, Client(daemon) as by_id:
+            assert by_time.rows(session, query + f"{ts} BETWEEN {start} AND {end}") == rows
+            assert by_id.rows(session, query + f"id = {rows[-1][1]}") == rows[-1:]
+            assert by_id.rows(session, query + f"{ts} BETWEEN {start} AND {end}") == rows
+
+
 @pytest.mark.parametrize("table", ["sched", "thread_state", "gpu_slice", "counter"])
 def test_a_scan_gives_the_pages_that_are_replayed_one_by_one(daemon, session, trace, table):
     """Going backward, no page follows on from the last."""
