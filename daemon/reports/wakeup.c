@@ -134,8 +134,9 @@ static bool find_wait(struct report *report, const struct sched_row *slice,
 	return found;
 }
 
-/* Adds the slice's row. If a thread woke it, makes `slice` that thread's, and returns true. */
-static bool add_link(struct report *report, struct sched_row *slice)
+/* Adds the slice's row. If the chain is to go on and a thread woke it, makes `slice` that thread's,
+ * and returns true. */
+static bool add_link(struct report *report, struct sched_row *slice, bool may_go_on)
 {
 	const struct report_thread *thread = report_thread(report, slice->utid);
 	struct link_row row = { slice->ts,
@@ -171,7 +172,7 @@ static bool add_link(struct report *report, struct sched_row *slice)
 		running = scan_next(&scan);
 		row.waker_cpu = running ? running->cpu % CPUS_PER_MACHINE : NULL_INT;
 	}
-	bool goes_on = report_row(report, &row) && running &&
+	bool goes_on = report_row(report, &row) && running && may_go_on &&
 	               load_slice(report, running->ts, running->cpu, running->utid, slice);
 	scan_stop(&scan);
 	return goes_on;
@@ -199,10 +200,10 @@ void report_wakeup_chain(struct report *report)
 		report_note(report, "no such slice was running at %" PRId64, ts);
 	/* Each link is judged by the losses from its own start up to the time asked about. */
 	report->window.limit = saturating_add(ts, 1);
-	for (; found && steps >= 0; steps--) {
+	for (; found; steps--) {
 		report->window.since = slice.ts;
 		if (!report->is_lossy)
 			report_mind_losses(report, SOURCE_FTRACE);
-		found = add_link(report, &slice);
+		found = add_link(report, &slice, steps > 0);
 	}
 }

@@ -99,6 +99,15 @@ void **map_sorted(const struct map *map)
 	return rows;
 }
 
+void map_clear(struct map *map)
+{
+	if (map->count > 0)
+		memset(map->slots, 0, map->n_slots * sizeof(*map->slots));
+	arena_done(&map->rows);
+	map->count = 0;
+	map->removed = NULL;
+}
+
 void map_done(struct map *map)
 {
 	free(map->slots);

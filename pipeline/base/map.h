@@ -70,6 +70,8 @@ void map_remove(struct map *map, const int64_t *key);
 void *map_next(const struct map *map, size_t *slot);
 /* The map->count rows in key order, in an array to free. */
 void **map_sorted(const struct map *map);
+/* Empties a map that is going to be as large again. */
+void map_clear(struct map *map);
 /* Empties the map, which stays usable. */
 void map_done(struct map *map);
 

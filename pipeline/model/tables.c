@@ -68,11 +68,13 @@ static bool has_value(const void *row)
 
 const struct table tables[TABLE_COUNT] = {
 	[TABLE_SCHED] = OWNED_TABLE("sched", sched_row, ts, utid, SCHED, SCHED_KINDS,
-	                            .is_final = has_ended),
+	                            .textless_kinds = SCHED_KINDS, .is_final = has_ended),
 	[TABLE_THREAD_STATE] =
-		OWNED_TABLE("thread_state", thread_state_row, ts, utid, SCHED, STATE_KINDS),
-	[TABLE_SPURIOUS_WAKEUP] = OWNED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts,
-	                                      utid, SCHED, STATE_KINDS, .is_final = always),
+		OWNED_TABLE("thread_state", thread_state_row, ts, utid, SCHED, STATE_KINDS,
+	                    .textless_kinds = STATE_KINDS & ~KIND_BIT(FACT_FTRACE)),
+	[TABLE_SPURIOUS_WAKEUP] =
+		OWNED_TABLE("spurious_sched_wakeup", spurious_wakeup_row, ts, utid, SCHED,
+	                    STATE_KINDS, .textless_kinds = STATE_KINDS, .is_final = always),
 	[TABLE_GPU_SLICE] = OWNED_TABLE("gpu_slice", gpu_slice_row, ts, upid, GPU, ALL_KINDS,
 	                                .is_final = always),
 	[TABLE_FRAME_SLICE] = TIMED_TABLE("frame_slice", frame_slice_row, ts, FRAMES, ALL_KINDS),

@@ -49,8 +49,9 @@ struct table {
 	/* TIMED: a bit for each kind of fact that its rows depend on, other than by adding entities
 	 */
 	uint32_t kinds;
-	enum sheet sheet;    /* SHEET */
-	size_t time_column;  /* TIMED */
+	uint32_t textless_kinds; /* of those, the ones whose texts they do not depend on */
+	enum sheet sheet;        /* SHEET */
+	size_t time_column;      /* TIMED */
 	size_t owner_column; /* its utid or upid, which the view tells fold_note_owner(); or 0 */
 	/* TIMED: whether no later fact can amend the row. NULL if the row alone cannot tell. */
 	bool (*is_final)(const void *row);

@@ -35,7 +35,8 @@ struct block_reader {
 };
 
 /* Reads the shape's first n_columns, which become the width of a row. Texts go in `pool`, resolved
- * if there is a resolver. The block must outlive the reader's use of it. */
+ * if there is a resolver; with no pool they read as NULL. The block must outlive the reader's use
+ * of it. */
 bool block_open(struct block_reader *reader, struct packer *packer, const struct shape *shape,
                 size_t n_columns, struct bytes block, struct pool *pool,
                 const struct resolver *resolver);

@@ -116,12 +116,16 @@ static bool open_dictionary(const struct opening *opening, const struct column *
 	           (column->n_values > 1 && !open_symbols(opening, &packed, column))) {
 		return false;
 	}
+	size_t size = column->n_values * sizeof(union cell);
+	column->values = arena_alloc(&opening->reader->arena, size);
+	if (column_is_text(declared) && !opening->pool) {
+		memset(column->values, 0, size);
+		return true;
+	}
 	struct planes planes;
 	if (!unpack_planes(opening->packer, &packed, column->n_values, &opening->packer->scratch,
 	                   &planes))
 		return false;
-	column->values =
-		arena_alloc(&opening->reader->arena, column->n_values * sizeof(union cell));
 	planes_read(&planes, 0, column->n_values, &column->values->integer);
 	return !column_is_text(declared) || open_texts(opening, &packed, column);
 }

@@ -51,12 +51,14 @@ static void open_block(struct merge *merge, struct lane_cursor *cursor)
 {
 	struct lane_blocks *blocks = cursor->blocks;
 	struct resolver resolver = snapshot_resolver(merge->snapshot);
+	struct pool *pool = merge->request.pool ? merge->request.pool : &blocks->pool;
+	if (merge->request.textless_kinds & KIND_BIT(lane_kind(cursor->lane)))
+		pool = NULL;
 	blocks->has_next = false;
 	blocks->rows = xmalloc(ROWS_AT_A_TIME * cursor->width * sizeof(union cell));
 	if (!block_open(&blocks->reader, &merge->snapshot->packer,
 	                fact_types[lane_kind(cursor->lane)].shape, cursor->width,
-	                blocks->next.value,
-	                merge->request.pool ? merge->request.pool : &blocks->pool, &resolver))
+	                blocks->next.value, pool, &resolver))
 		txn_damaged(&merge->snapshot->facts, "a block");
 	if (merge->request.pool && pool_size(merge->request.pool) > MAX_KEPT_TEXT_MIB * MIB)
 		error_set(merge->snapshot->error, -ENOMEM,

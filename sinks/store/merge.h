@@ -22,6 +22,7 @@ static inline struct position position_before(int64_t limit, struct position las
 struct merge_request {
 	uint32_t kinds;
 	uint32_t mentioning_kinds; /* of those, the ones to read no further than their process */
+	uint32_t textless_kinds;   /* and the ones whose texts are to read as NULL */
 	const uint32_t *only_lane; /* or NULL */
 	struct position after;
 	struct position until; /* inclusive */

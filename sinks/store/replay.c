@@ -91,6 +91,7 @@ static struct page *replay_segment(struct replay *replay, struct snapshot *snaps
 		           &(struct merge_request){
 				   .kinds = kinds,
 				   .mentioning_kinds = views[view]->mentioning_kinds,
+				   .textless_kinds = tables[table].textless_kinds,
 				   .after = stored.after,
 				   .until = is_last ? segment.last : POSITION_AT_END_OF(INT64_MAX),
 				   .pool = views[view]->copies_texts ? NULL : &replay->texts });

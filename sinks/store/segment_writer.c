@@ -26,12 +26,18 @@ static bool is_read_by_folds(struct bytes key)
 	return bytes_size(key) > type_at && key.at[type_at] != RECORD_PATCHES;
 }
 
+static void put_value(void *context, struct key key, struct bytes value)
+{
+	struct writing *writing = context;
+	edits_put(writing->edits, key, value);
+	buffer_put_sized(&writing->journal, key_bytes(&key));
+	writing->is_read_by_folds |= is_read_by_folds(key_bytes(&key));
+}
+
 /* Puts writing->packed, and empties it. */
 static void put_journalled(struct writing *writing, struct key key)
 {
-	edits_put(writing->edits, key, buffer_bytes(&writing->packed));
-	buffer_put_sized(&writing->journal, key_bytes(&key));
-	writing->is_read_by_folds |= is_read_by_folds(key_bytes(&key));
+	put_value(writing, key, buffer_bytes(&writing->packed));
 	writing->packed.size = 0;
 }
 
@@ -97,13 +103,6 @@ static void write_process_facts(struct writing *writing, enum fact_kind kind,
 	}
 }
 
-static void put_spilled(void *context, struct key key, struct bytes value)
-{
-	struct writing *writing = context;
-	buffer_append(&writing->packed, value.at, bytes_size(value));
-	put_journalled(writing, key);
-}
-
 static bool is_too_large(const struct ledger *ledger)
 {
 	return ledger->spills &&
@@ -126,8 +125,8 @@ static void spill_large_ledgers(struct writing *writing, struct snapshot *snapsh
 			continue;
 		struct spills earlier = spills_of(snapshot, writing->fold, i);
 		spill_write(&earlier, ledger, writing->index,
-		            (struct spill_editor){ put_spilled, writing });
-		map_done(&ledger->entries);
+		            (struct spill_editor){ put_value, writing });
+		map_clear(&ledger->entries);
 		map_done(&ledger->removed);
 		ledger->spilled_in = writing->index;
 	}
