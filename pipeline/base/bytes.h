@@ -21,6 +21,10 @@
 #define VECTORISED
 #endif
 
+/* Keeps a value out of vector registers. Loading two words at once, just after they were stored one
+ * by one, stalls until every earlier store is done. */
+#define KEEP_SCALAR(value) __asm__("" : "+r"(value))
+
 #define CACHE_LINE 64
 
 /* Compilers ask x86 only for a copy to read, and the store then waits for the other core. */
@@ -77,7 +81,53 @@ bool bytes_parse_integer(struct bytes digits, uint64_t *value);
 /* Returns the varint's size, or 0. */
 size_t varint_read_slowly(const uint8_t *at, const uint8_t *end, uint64_t *value);
 
-/* For values whose size varies from one to the next: it does not branch on the size. */
+/* Joins the low 7 bits of each byte. */
+ALWAYS_INLINE uint32_t join_4_septets(uint32_t word)
+{
+	word &= 0x7f7f7f7f;
+	word -= (word & 0x7f007f00) >> 1;
+	return (word & 0xffff) | word >> 16 << 14;
+}
+
+ALWAYS_INLINE uint64_t join_8_septets(uint64_t word)
+{
+	word &= 0x7f7f7f7f7f7f7f7f;
+	word -= (word & 0x7f007f007f007f00) >> 1;
+	word -= 3 * (word >> 2 & 0x0fffc0000fffc000);
+	return (uint32_t)word | word >> 32 << 28;
+}
+
+/* Takes a varint of up to 4 bytes from where 4 can be read, without branching on its size. */
+ALWAYS_INLINE bool varint_take_short(const uint8_t **at, uint64_t *value)
+{
+	uint32_t word;
+	memcpy(&word, *at, sizeof(word));
+	uint32_t stops = ~word & 0x80808080;
+	if (unlikely(!stops))
+		return false;
+	*at += (unsigned)__builtin_ctz(stops) / 8 + 1;
+	*value = join_4_septets(word & (stops ^ (stops - 1)));
+	return true;
+}
+
+ALWAYS_INLINE bool bytes_take_varint_slowly(struct bytes *bytes, uint64_t *value)
+{
+	uint64_t slow_value = 0;
+	size_t size = varint_read_slowly(bytes->at, bytes->end, &slow_value);
+	bytes->at += size;
+	*value = slow_value;
+	return size > 0;
+}
+
+/* These three take any varint. The first two are for values whose size varies from one to the next,
+ * up to 28 bits and up to 56; the last is for those that are mostly one byte. */
+
+ALWAYS_INLINE bool bytes_take_short_varint(struct bytes *bytes, uint64_t *value)
+{
+	return likely(bytes_size(*bytes) >= 4 && varint_take_short(&bytes->at, value)) ||
+	       bytes_take_varint_slowly(bytes, value);
+}
+
 ALWAYS_INLINE bool bytes_take_wide_varint(struct bytes *bytes, uint64_t *value)
 {
 	if (likely(bytes_size(*bytes) >= 8)) {
@@ -85,19 +135,12 @@ ALWAYS_INLINE bool bytes_take_wide_varint(struct bytes *bytes, uint64_t *value)
 		memcpy(&word, bytes->at, 8);
 		uint64_t stops = ~word & 0x8080808080808080;
 		if (likely(stops)) {
-			bytes->at += __builtin_ctzll(stops) / 8 + 1;
-			word &= stops ^ (stops - 1);
-			word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-			word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-			*value = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+			bytes->at += (unsigned)__builtin_ctzll(stops) / 8 + 1;
+			*value = join_8_septets(word & (stops ^ (stops - 1)));
 			return true;
 		}
 	}
-	uint64_t slow_value = 0;
-	size_t size = varint_read_slowly(bytes->at, bytes->end, &slow_value);
-	bytes->at += size;
-	*value = slow_value;
-	return size > 0;
+	return bytes_take_short_varint(bytes, value);
 }
 
 ALWAYS_INLINE bool bytes_take_varint(struct bytes *bytes, uint64_t *value)

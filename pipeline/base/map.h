@@ -42,8 +42,10 @@ ALWAYS_INLINE size_t map_slot(const struct map *map, const void *any_key, size_t
 	     slot = (slot + 1) & (map->n_slots - 1)) {
 		const union cell *row = map->slots[slot];
 		int64_t difference = 0;
-		for (size_t i = 0; row && i < n_keys; i++)
+		for (size_t i = 0; row && i < n_keys; i++) {
 			difference |= row[i].integer ^ key[i].integer;
+			KEEP_SCALAR(difference);
+		}
 		if (difference == 0)
 			return slot;
 	}

@@ -40,7 +40,9 @@ static inline void read_number(struct envelope *envelope, uint32_t field, uint64
 bool envelope_parse(struct envelope *envelope, struct bytes packet, int64_t offset)
 {
 	memset(envelope, 0, offsetof(struct envelope, payloads));
-	envelope->bytes = packet;
+	const uint8_t *end = packet.end;
+	KEEP_SCALAR(end);
+	envelope->bytes = (struct bytes){ packet.at, end };
 	envelope->offset = offset;
 	struct field field;
 	while (packet.at < packet.end) {

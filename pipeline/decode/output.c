@@ -110,7 +110,7 @@ static void add_untimed(struct output *output, struct batch *batch)
 		struct lane *lane =
 			output_lane(output, (enum fact_kind)(FACT_RECHECK_ALL + i), 0, 0);
 		resize(lane, 1);
-		lane_add(lane, output->recheck_from[i]);
+		LANE_ADD(lane, fact, output->recheck_from[i]);
 		move_to_batch(lane, batch);
 		output->recheck_from[i] = NO_RECHECK;
 	}
@@ -192,7 +192,7 @@ void output_loss(struct output *output, enum stat_id cause, int64_t index, struc
 	output->progress.losses++;
 	struct lane *lane = output_lane(output, FACT_LOSS, 0,
 	                                output->is_ending ? LOSSES_AT_END : LOSSES_ON_THE_WAY);
-	struct loss_fact *fact = lane_add(lane, loss.ts);
+	struct loss_fact *fact = LANE_ADD(lane, loss_fact, loss.ts);
 	loss.ordinal = fact->ordinal;
 	loss.cause = pool_add_text(&lane->pool, &stat_infos[cause].name);
 	*fact = loss;

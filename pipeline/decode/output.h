@@ -54,19 +54,23 @@ ALWAYS_INLINE struct lane *output_lane(struct output *output, enum fact_kind kin
 
 void lane_make_room(struct lane *lane);
 
-/* Adds a fact, whose other columns the caller must all set. This may empty the lane's pool, so add
- * the fact's texts afterwards. */
-ALWAYS_INLINE void *lane_add(struct lane *lane, int64_t ts)
+ALWAYS_INLINE void *lane_add_cells(struct lane *lane, size_t width, int64_t ts)
 {
 	if (unlikely(lane->next == lane->end))
 		lane_make_room(lane);
-	struct fact *fact = (void *)lane->next;
-	lane->next += lane->width;
+	union cell *cells = lane->next;
+	int64_t ordinal = lane->ordinal++;
+	lane->next = cells + width;
 	/* Too many lanes fill at once for the hardware to follow them all. */
-	prefetch_rows_after(lane->next, lane->width);
-	*fact = (struct fact){ ts, lane->ordinal++ };
-	return fact;
+	prefetch_rows_after(cells, width);
+	*(struct fact *)cells = (struct fact){ ts, ordinal };
+	return cells;
 }
+
+/* Adds a struct of that tag, whose other columns the caller must all set. This may empty the lane's
+ * pool, so add the fact's texts afterwards. */
+#define LANE_ADD(lane, tag, ts) \
+	((struct tag *)lane_add_cells(lane, sizeof(struct tag) / sizeof(union cell), ts))
 
 /* The sheet, for a caller who is about to change it. */
 static inline struct map *output_edit_sheet(struct output *output, enum sheet sheet)

@@ -1,7 +1,5 @@
 #include "pipeline/decode/packet.h"
 
-#include "pipeline/decode/unpack.h"
-
 #include "pipeline/decode/sequences.h"
 
 #define MAX_GPUS 1024
@@ -9,7 +7,7 @@
 void *packet_unpack(struct packet *packet, const ProtobufCMessageDescriptor *schema,
                     struct bytes bytes)
 {
-	void *message = unpack_message(schema, bytes, &packet->trace->arena);
+	void *message = unpack_message(&packet->trace->unpacker, schema, bytes);
 	if (!message)
 		packet_loss(packet, STAT_packet_malformed);
 	return message;

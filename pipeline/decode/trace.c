@@ -28,7 +28,7 @@ void trace_free(struct trace *trace)
 		return;
 	output_done(&trace->output);
 	trace_free_sequences(trace);
-	arena_done(&trace->arena);
+	unpacker_done(&trace->unpacker);
 	pool_done(&trace->scratch_pool);
 	buffer_done(&trace->scratch);
 	free(trace);
@@ -177,7 +177,7 @@ static void end_packet(struct packet *packet)
 	trace->undrained += trace->scratch.size;
 	trace->untrimmed += trace->scratch.size;
 	trace->scratch.size = 0;
-	arena_reset(&trace->arena);
+	arena_reset(&trace->unpacker.messages);
 	if (trace->scratch_pool.count)
 		pool_done(&trace->scratch_pool);
 }

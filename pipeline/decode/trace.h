@@ -8,6 +8,7 @@
 #include "pipeline/decode/envelope.h"
 #include "pipeline/decode/names.h"
 #include "pipeline/decode/output.h"
+#include "pipeline/decode/unpack.h"
 
 struct ftrace_cpu {
 	bool seen;
@@ -62,7 +63,7 @@ struct trace {
 	size_t held_size;
 	size_t undrained;         /* packet bytes since the last drain */
 	size_t untrimmed;         /* and since the sequences were last measured */
-	struct arena arena;       /* protobuf-c's, for one packet */
+	struct unpacker unpacker; /* its messages last for one packet */
 	struct pool scratch_pool; /* for one packet too */
 	struct buffer scratch;
 };

@@ -12,12 +12,26 @@ struct field {
 	struct bytes bytes; /* empty for the other types */
 };
 
+ALWAYS_INLINE bool wire_take_tag(struct bytes *message, uint64_t *tag)
+{
+	const uint8_t *at = message->at;
+	if (likely(at < message->end && at[0] < 0x80)) {
+		*tag = *message->at++;
+		return true;
+	}
+	if (unlikely(bytes_size(*message) < 2 || at[1] >= 0x80))
+		return bytes_take_varint_slowly(message, tag);
+	*tag = at[0] - 0x80U + at[1] * 0x80U;
+	message->at += 2;
+	return true;
+}
+
 /* Takes the next field. On false, the message is malformed if any of it is left. */
 ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
 {
 	struct bytes rest = *message;
 	uint64_t tag;
-	if (!bytes_take_varint(&rest, &tag) || unlikely(tag < 8 || tag > UINT32_MAX))
+	if (!wire_take_tag(&rest, &tag) || unlikely(tag < 8 || tag > UINT32_MAX))
 		return false;
 	field->number = (uint32_t)(tag >> 3);
 	field->type = (enum wire_type)(tag & 7);
@@ -42,6 +56,20 @@ ALWAYS_INLINE bool wire_take(struct bytes *message, struct field *field)
 	return whole;
 }
 
+/* Much quicker than wire_take(), for a field numbered below 16 that repeats as short strings. Takes
+ * nothing unless one of those comes next. */
+ALWAYS_INLINE bool wire_take_short(struct bytes *message, unsigned number, struct bytes *taken)
+{
+	const uint8_t *at = message->at;
+	ptrdiff_t room = message->end - at - 2;
+	if (unlikely(room < 0 || at[0] != (number << 3 | WIRE_BYTES) || at[1] >= 0x80 ||
+	             at[1] > room))
+		return false;
+	*taken = (struct bytes){ at + 2, at + 2 + at[1] };
+	message->at = taken->end;
+	return true;
+}
+
 /* A message whose fields are numbered below 8 and do not repeat, such as an ftrace event's. */
 #define FLAT_FIELDS 8
 struct flat_message {
@@ -53,26 +81,29 @@ struct flat_message {
 /* Adds the fields to those that `flat` has. Returns false if the message is malformed. */
 bool wire_read_fields(struct bytes message, struct flat_message *flat);
 
-/* Takes a field numbered below 16 if it comes next, giving a string's size as its value. The run of
- * bytes may go on past the field's message. */
+/* Takes a field numbered below 16 if it comes next. Its form is 's' for a string, whose size is
+ * given as its value, or else how long the number usually is: 'b' for a byte, 'i' up to 28 bits, or
+ * 'n'. The run of bytes may go on past the field's message. */
 ALWAYS_INLINE bool wire_take_expected(struct bytes *run, const uint8_t *message_end,
-                                      unsigned number, enum wire_type type, uint64_t *value)
+                                      unsigned number, char form, uint64_t *value)
 {
+	enum wire_type type = form == 's' ? WIRE_BYTES : WIRE_VARINT;
 	if (unlikely(run->at >= message_end || *run->at != (number << 3 | type)))
 		return false;
 	struct bytes rest = { run->at + 1, run->end };
 	struct bytes string;
-	bool whole = type == WIRE_BYTES
-	                     ? bytes_take_varint(&rest, value) && bytes_take(&rest, *value, &string)
-	                     : bytes_take_wide_varint(&rest, value);
+	bool whole = form == 'n'   ? bytes_take_wide_varint(&rest, value)
+	             : form == 'i' ? bytes_take_short_varint(&rest, value)
+	                           : bytes_take_varint(&rest, value);
+	whole = whole && (form != 's' || bytes_take(&rest, *value, &string));
 	if (likely(whole))
 		run->at = rest.at;
 	return whole;
 }
 
-/* Writers put fields in order, so this first expects them as `layout` has them, from field 1 on:
- * 'n' for a number and 's' for a string. With a literal layout that compiles to straight-line code.
- * The bytes up to `limit` can be read, which lets even the last number be taken in one load. */
+/* Writers put fields in order, so this first expects them in the forms that `layout` lists, from
+ * field 1 on. With a literal layout that compiles to straight-line code. The bytes up to `limit`
+ * can be read, which lets even the last number be taken in one load. */
 ALWAYS_INLINE bool wire_read_flat(struct bytes message, const uint8_t *limit, const char *layout,
                                   struct flat_message *flat)
 {
@@ -81,9 +112,9 @@ ALWAYS_INLINE bool wire_read_flat(struct bytes message, const uint8_t *limit, co
 	flat->has_bytes = 0;
 #pragma GCC unroll 8
 	for (unsigned number = 1; number <= __builtin_strlen(layout); number++) {
-		enum wire_type type = layout[number - 1] == 's' ? WIRE_BYTES : WIRE_VARINT;
-		if (wire_take_expected(&run, message.end, number, type, &flat->value[number]) &&
-		    type == WIRE_BYTES) {
+		char form = layout[number - 1];
+		if (wire_take_expected(&run, message.end, number, form, &flat->value[number]) &&
+		    form == 's') {
 			flat->data[number] = run.at - flat->value[number];
 			flat->has_bytes |= 1U << number;
 		}

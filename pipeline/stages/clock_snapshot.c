@@ -51,8 +51,8 @@ static void keep_readings(struct packet *packet, const Pb__ClockSnapshot *snapsh
 		const Pb__ClockSnapshot__Clock *clock = snapshot->clocks[i];
 		if (clock == own || clock->id >= FIRST_SEQUENCE_CLOCK || clock->unit_ns > 1)
 			continue;
-		struct clock_fact *fact = lane_add(output_lane(packet->output, FACT_CLOCK, 0, 0),
-		                                   (int64_t)own->reading);
+		struct clock_fact *fact = LANE_ADD(output_lane(packet->output, FACT_CLOCK, 0, 0),
+		                                   clock_fact, (int64_t)own->reading);
 		fact->clock = clock->id;
 		fact->offset = (int64_t)(clock->reading - own->reading);
 	}

@@ -5,7 +5,8 @@
 static struct timeline_fact *add_fact(struct packet *packet, enum timeline_type type,
                                       int64_t cookie)
 {
-	struct timeline_fact *fact = lane_add(packet_lane(packet, FACT_TIMELINE), packet->ts);
+	struct timeline_fact *fact =
+		LANE_ADD(packet_lane(packet, FACT_TIMELINE), timeline_fact, packet->ts);
 	*fact = (struct timeline_fact){ .ts = fact->ts,
 		                        .ordinal = fact->ordinal,
 		                        .pid = NULL_INT,

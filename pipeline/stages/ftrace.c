@@ -4,19 +4,6 @@
 #include "pipeline/stages/metadata.h"
 #include "pipeline/stages/stages.h"
 
-enum bundle_field {
-	BUNDLE_CPU = 1,
-	BUNDLE_EVENT = 2,
-	BUNDLE_LOST_EVENTS = 3,
-	BUNDLE_COMPACT_SCHED = 4,
-	BUNDLE_CLOCK = 5,
-	BUNDLE_FTRACE_TIMESTAMP = 6,
-	BUNDLE_BOOT_TIMESTAMP = 7,
-	BUNDLE_LAST_READ = 9,
-	BUNDLE_PREVIOUS_END = 10,
-	BUNDLE_FIELD_LIMIT,
-};
-
 enum { FTRACE_CLOCK_BOOT = 0, FTRACE_CLOCK_GLOBAL = 2, FTRACE_CLOCK_LOCAL, FTRACE_CLOCK_MONO_RAW };
 
 struct header {
@@ -48,13 +35,16 @@ void ftrace_update_thresholds(struct packet *packet)
 static bool read_header(struct bytes bundle, struct header *header)
 {
 	struct field field;
-	while (wire_take(&bundle, &field)) {
+	for (;;) {
+		while (wire_take_short(&bundle, BUNDLE_EVENT, &field.bytes))
+			continue;
+		if (!wire_take(&bundle, &field))
+			return bytes_size(bundle) == 0;
 		if (field.type == WIRE_VARINT && field.number < BUNDLE_FIELD_LIMIT) {
 			header->value[field.number] = field.value;
 			header->has[field.number] = true;
 		}
 	}
-	return bytes_size(bundle) == 0;
 }
 
 /* 0 if the bundle's clock is unknown. */
@@ -143,7 +133,7 @@ static bool read_bundle(struct packet *packet, struct bytes payload)
 	struct field field;
 	while (wire_take(&payload, &field)) {
 		if (field.number == BUNDLE_EVENT)
-			ftrace_read_event(&bundle, field.bytes);
+			ftrace_read_events(&bundle, field.bytes, &payload);
 		else if (field.number == BUNDLE_COMPACT_SCHED)
 			ftrace_read_compact(&bundle, field.bytes);
 	}

@@ -7,6 +7,19 @@
 /* The part of prev_state that means anything. */
 #define TASK_STATE_MASK 0xffff
 
+enum bundle_field {
+	BUNDLE_CPU = 1,
+	BUNDLE_EVENT = 2,
+	BUNDLE_LOST_EVENTS = 3,
+	BUNDLE_COMPACT_SCHED = 4,
+	BUNDLE_CLOCK = 5,
+	BUNDLE_FTRACE_TIMESTAMP = 6,
+	BUNDLE_BOOT_TIMESTAMP = 7,
+	BUNDLE_LAST_READ = 9,
+	BUNDLE_PREVIOUS_END = 10,
+	BUNDLE_FIELD_LIMIT,
+};
+
 struct bundle {
 	struct packet *packet;
 	const uint8_t *end; /* of its bytes */
@@ -44,7 +57,8 @@ static inline struct lane *bundle_lane(const struct bundle *bundle, enum fact_ki
 }
 
 void ftrace_read_compact(struct bundle *bundle, struct bytes compact_sched);
-void ftrace_read_event(struct bundle *bundle, struct bytes bytes);
+/* Reads the event, and takes from the rest of the bundle some that follow it. */
+void ftrace_read_events(struct bundle *bundle, struct bytes bytes, struct bytes *rest);
 
 /* What an atrace mark says of processes: FTRACE_BIND or FTRACE_NAME_PROCESS with a pid, or else
  * FTRACE_OTHER. */

@@ -41,7 +41,7 @@ ALWAYS_INLINE bool read_fields(struct event *event, const char *layout)
 ALWAYS_INLINE struct ftrace_fact *add_fact(struct event *event, enum ftrace_type type, uint64_t tid)
 {
 	event->lane = bundle_lane(event->bundle, FACT_FTRACE);
-	struct ftrace_fact *fact = lane_add(event->lane, event->ts);
+	struct ftrace_fact *fact = LANE_ADD(event->lane, ftrace_fact, event->ts);
 	*fact = (struct ftrace_fact){ .ts = fact->ts,
 		                      .ordinal = fact->ordinal,
 		                      .type = type,
@@ -61,7 +61,7 @@ ALWAYS_INLINE const struct text *name_at(struct event *event, unsigned number)
 static void read_switch(struct event *event)
 {
 	enum { PREV_COMM = 1, PREV_PID = 2, PREV_STATE = 4, NEXT_COMM, NEXT_PID, NEXT_PRIO };
-	if (!read_fields(event, "snnnsnn"))
+	if (!read_fields(event, "sibisib"))
 		return;
 	const uint64_t *value = event->payload.value;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_SWITCH, value[NEXT_PID]);
@@ -75,7 +75,7 @@ static void read_switch(struct event *event)
 static void read_waking(struct event *event)
 {
 	enum { COMM = 1, PID, PRIO };
-	if (!read_fields(event, "snnnn"))
+	if (!read_fields(event, "sibbb"))
 		return;
 	struct ftrace_fact *fact = add_fact(event, FTRACE_WAKING, event->payload.value[PID]);
 	fact->priority = (int32_t)event->payload.value[PRIO];
@@ -85,7 +85,7 @@ static void read_waking(struct event *event)
 static void read_blocked_reason(struct event *event)
 {
 	enum { PID = 1, CALLER, IO_WAIT };
-	if (!read_fields(event, "nnn"))
+	if (!read_fields(event, "iib"))
 		return;
 	const uint64_t *value = event->payload.value;
 	struct packet packet = *event->bundle->packet;
@@ -131,8 +131,8 @@ static void read_free(struct event *event)
 	add_fact(event, FTRACE_FREE, event->payload.value[PID]);
 }
 
-static void add_sample(struct event *event, enum counter_type type, uint64_t unit, uint32_t pid,
-                       uint64_t value)
+ALWAYS_INLINE void add_sample(struct event *event, enum counter_type type, uint64_t unit,
+                              uint32_t pid, uint64_t value)
 {
 	/* Like any event, it shows that its emitter exists. The idle thread always does. */
 	if (pid)
@@ -157,7 +157,7 @@ static void read_cpu_frequency(struct event *event)
 static void read_cpu_idle(struct event *event)
 {
 	enum { STATE = 1, CPU };
-	if (!read_fields(event, "nn"))
+	if (!read_fields(event, "nb"))
 		return;
 	const uint64_t *value = event->payload.value;
 	add_sample(event, COUNTER_CPU_IDLE, value[CPU], 0, (uint32_t)value[STATE]);
@@ -213,36 +213,82 @@ static void (*const readers[])(struct event *) = {
 	[KGSL_GPU_FREQUENCY] = read_kgsl_frequency,
 };
 
-void ftrace_read_event(struct bundle *bundle, struct bytes bytes)
+struct event_head {
+	uint64_t timestamp, emitter;
+	struct field payload;
+};
+
+/* As Perfetto writes it: the time, the pid, and a short payload. */
+ALWAYS_INLINE bool read_usual_head(struct bytes bytes, struct event_head *head)
 {
-	uint64_t timestamp = 0;
-	uint64_t emitter = 0;
-	struct field field;
-	struct field payload = { 0 };
-	bool has_timestamp =
-		wire_take_expected(&bytes, bytes.end, EVENT_TIMESTAMP, WIRE_VARINT, &timestamp);
-	bool has_emitter = wire_take_expected(&bytes, bytes.end, EVENT_PID, WIRE_VARINT, &emitter);
-	while (bytes.at < bytes.end && wire_take(&bytes, &field)) {
-		if (likely(field.type == WIRE_BYTES)) {
-			payload = field;
+	uint64_t tag;
+	if (!wire_take_expected(&bytes, bytes.end, EVENT_TIMESTAMP, 'n', &head->timestamp) ||
+	    !wire_take_expected(&bytes, bytes.end, EVENT_PID, 'i', &head->emitter) ||
+	    bytes_size(bytes) < 3)
+		return false;
+	/* The tag takes one byte or two, in no order that could be predicted. */
+	size_t is_long = bytes.at[0] >> 7;
+	tag = (bytes.at[0] & 0x7f) | (bytes.at[1] & -is_long) << 7;
+	const uint8_t *payload = bytes.at + is_long + 2;
+	head->payload.number = (uint32_t)(tag >> 3);
+	head->payload.bytes = (struct bytes){ payload, bytes.end };
+	return (tag & (1 << 14 | 7)) == WIRE_BYTES && tag >= 8 && payload[-1] < 0x80 &&
+	       payload[-1] == bytes.end - payload;
+}
+
+static bool read_any_head(struct bytes bytes, struct event_head *head)
+{
+	bool has_timestamp = false;
+	bool has_emitter = false;
+	*head = (struct event_head){ 0 };
+	for (struct field field; wire_take(&bytes, &field);) {
+		if (field.type == WIRE_BYTES) {
+			head->payload = field;
 		} else if (field.number == EVENT_TIMESTAMP) {
-			timestamp = field.value;
+			head->timestamp = field.value;
 			has_timestamp = true;
 		} else if (field.number == EVENT_PID) {
-			emitter = field.value;
+			head->emitter = field.value;
 			has_emitter = true;
 		}
 	}
-	struct event event;
-	event.bundle = bundle;
-	event.emitter = (uint32_t)emitter;
-	event.bytes = payload.bytes;
-	if (bytes_size(bytes) || !has_timestamp || !has_emitter || !payload.number)
-		bundle_loss(bundle, STAT_ftrace_bundle_tokenizer_errors);
-	else if (!bundle_time(bundle, timestamp, &event.ts))
+	return bytes_size(bytes) == 0 && has_timestamp && has_emitter && head->payload.number;
+}
+
+ALWAYS_INLINE void read_payload(struct event *event, const struct event_head *head)
+{
+	uint32_t number = head->payload.number;
+	event->emitter = (uint32_t)head->emitter;
+	event->bytes.at = head->payload.bytes.at;
+	event->bytes.end = head->payload.bytes.end;
+	if (!bundle_time(event->bundle, head->timestamp, &event->ts))
 		return;
-	else if (payload.number < ARRAY_SIZE(readers) && readers[payload.number])
-		readers[payload.number](&event);
+	if (number < ARRAY_SIZE(readers) && readers[number])
+		readers[number](event);
 	else
-		read_other(&event, payload.number);
+		read_other(event, number);
+}
+
+static void read_unusual_event(struct event *event, struct bytes bytes)
+{
+	struct event_head head;
+	if (read_any_head(bytes, &head))
+		read_payload(event, &head);
+	else
+		bundle_loss(event->bundle, STAT_ftrace_bundle_tokenizer_errors);
+}
+
+void ftrace_read_events(struct bundle *bundle, struct bytes bytes, struct bytes *rest)
+{
+	struct event event;
+	struct bytes left = *rest;
+	event.bundle = bundle;
+	do {
+		struct event_head head;
+		if (likely(read_usual_head(bytes, &head)))
+			read_payload(&event, &head);
+		else
+			read_unusual_event(&event, bytes);
+	} while (wire_take_short(&left, BUNDLE_EVENT, &bytes));
+	*rest = left;
 }

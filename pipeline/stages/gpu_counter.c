@@ -192,7 +192,7 @@ static void read_counter_event(struct packet *packet, const void *message)
 		const Pb__CounterEvent__Sample *sample = event->samples[i];
 		if (!sample->has_id || (!sample->has_int_value && !sample->has_real_value))
 			continue;
-		struct gpu_sample_fact *fact = lane_add(lane, packet->ts);
+		struct gpu_sample_fact *fact = LANE_ADD(lane, gpu_sample_fact, packet->ts);
 		fact->scope = scope;
 		fact->counter = sample->id;
 		fact->int_value = sample->int_value;

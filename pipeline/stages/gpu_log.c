@@ -12,7 +12,7 @@ static void read_log(struct packet *packet, const void *message)
 	if (log->has_message)
 		args_put_string(args, BYTES("message"), field_bytes(log->message));
 	struct lane *lane = packet_lane(packet, FACT_GPU_LOG);
-	struct gpu_log_fact *fact = lane_add(lane, packet->ts);
+	struct gpu_log_fact *fact = LANE_ADD(lane, gpu_log_fact, packet->ts);
 	fact->severity = log->severity;
 	fact->args = pool_add_args(&lane->pool, args);
 }

@@ -12,7 +12,7 @@ static void read_graphics_frame(struct packet *packet, const void *message)
 		return;
 	}
 	struct lane *lane = packet_lane(packet, FACT_BUFFER_EVENT);
-	struct buffer_event_fact *fact = lane_add(lane, packet->ts);
+	struct buffer_event_fact *fact = LANE_ADD(lane, buffer_event_fact, packet->ts);
 	fact->type = OPTIONAL_INT(event, type);
 	fact->buffer = event->buffer;
 	fact->layer = OPTIONAL_TEXT(&lane->pool, event, layer);

@@ -9,7 +9,7 @@ static struct identity_fact *add_identity(struct packet *packet, enum identity_t
                                           const struct bytes *name)
 {
 	struct lane *lane = packet_lane(packet, FACT_IDENTITY);
-	struct identity_fact *fact = lane_add(lane, packet->ts);
+	struct identity_fact *fact = LANE_ADD(lane, identity_fact, packet->ts);
 	fact->type = type;
 	fact->pid = pid;
 	fact->tid = tid;

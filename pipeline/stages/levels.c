@@ -4,21 +4,17 @@
 #include "proto/gpu.pb-c.h"
 #include "proto/trace.pb-c.h"
 
-void add_level(struct packet *packet, struct lane *lane, int64_t ts, struct level level)
+bool mention_unit(struct packet *packet, enum counter_type type, uint32_t unit)
 {
-	if (level.type == COUNTER_GPU_FREQUENCY || level.type == COUNTER_GPU_MEMORY) {
-		packet_mention_gpu(packet, level.unit);
-	} else if (level.unit >= CPUS_PER_MACHINE) {
+	if (is_of_gpu(type)) {
+		packet_mention_gpu(packet, unit);
+	} else if (unit < CPUS_PER_MACHINE) {
+		packet_mention_cpu(packet, unit);
+	} else {
 		packet_loss(packet, STAT_packet_malformed);
-		return;
-	} else if (level.unit >= MAX_SOURCES || !packet->machine->cpus[level.unit].seen) {
-		packet_mention_cpu(packet, level.unit);
+		return false;
 	}
-	struct counter_fact *fact = lane_add(lane, ts);
-	fact->pid = level.pid ? (int64_t)level.pid : NULL_INT;
-	fact->type = level.type;
-	fact->unit = level.unit;
-	fact->value = (int64_t)level.value;
+	return true;
 }
 
 static void add(struct packet *packet, struct level level)

@@ -198,7 +198,7 @@ static void read_render_stage(struct packet *packet, const void *message)
 		return;
 	packet_mention_gpu(packet, event->gpu);
 	struct lane *lane = packet_lane(packet, FACT_RENDER_STAGE);
-	struct render_stage_fact *fact = lane_add(lane, packet->ts);
+	struct render_stage_fact *fact = LANE_ADD(lane, render_stage_fact, packet->ts);
 	struct pool *pool = &lane->pool;
 	fact->dur = (int64_t)event->duration;
 	fact->gpu = event->gpu;

@@ -8,7 +8,7 @@
 static void read_object_name(struct packet *packet, const Pb__VulkanApi__ObjectName *object)
 {
 	struct lane *lane = packet_lane(packet, FACT_OBJECT_NAME);
-	struct object_name_fact *fact = lane_add(lane, packet->ts);
+	struct object_name_fact *fact = LANE_ADD(lane, object_name_fact, packet->ts);
 	fact->pid = packet_pid(packet, object->pid);
 	fact->type = object->type;
 	fact->handle = (int64_t)object->handle;
@@ -26,7 +26,7 @@ static void read_submit(struct packet *packet, const Pb__VulkanApi__Submit *subm
 		args_put_uint(args, bytes_of(key, (size_t)length), submit->command_buffers[i]);
 	}
 	struct lane *lane = packet_lane(packet, FACT_SUBMIT);
-	struct submit_fact *fact = lane_add(lane, packet->ts);
+	struct submit_fact *fact = LANE_ADD(lane, submit_fact, packet->ts);
 	fact->pid = packet_pid(packet, submit->pid);
 	fact->dur = (int64_t)submit->duration;
 	fact->submission_id = submit->submission_id;

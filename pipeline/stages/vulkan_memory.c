@@ -36,7 +36,7 @@ static void read_vulkan_memory(struct packet *packet, const void *message)
 			: NULL;
 
 	struct lane *lane = packet_lane(packet, FACT_VULKAN_MEMORY);
-	struct vulkan_memory_fact *fact = lane_add(lane, packet->ts);
+	struct vulkan_memory_fact *fact = LANE_ADD(lane, vulkan_memory_fact, packet->ts);
 	fact->pid = event->pid;
 	fact->source = event->source;
 	fact->operation = event->operation;

@@ -112,12 +112,15 @@ bool track_place(struct fold *fold, struct track *track, uint32_t lane, const vo
 		          lane, fact);
 		return false;
 	}
-	*slice = open_slice(fold, track, fact_row_id(lane, fact, 0), ts);
-	slice->dur = dur;
-	slice->depth = track->depth;
-	if (track->depth > 0)
-		slice->parent_id = track->top_id;
-	push(fold, track, slice->id, ts, end);
+	int64_t id = fact_row_id(lane, fact, 0);
+	*slice = (struct slice_row){ .id = id,
+		                     .ts = ts,
+		                     .dur = dur,
+		                     .track_id = track->id,
+		                     .depth = track->depth,
+		                     .parent_id = track->depth > 0 ? track->top_id : NULL_INT,
+		                     .arg_set_id = id };
+	push(fold, track, id, ts, end);
 	fold_extend_bounds(fold, ts, end);
 	return true;
 }

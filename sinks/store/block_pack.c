@@ -15,15 +15,15 @@ struct packing {
 	struct buffer column;
 };
 
-static int64_t cell_at(const struct packing *packing, size_t row, size_t column)
-{
-	return packing->rows[row * packing->width + column].integer;
-}
-
 static void pack_plain(struct packing *packing, size_t column)
 {
-	for (size_t i = 0; i < packing->count; i++)
-		packing->numbers[i] = cell_at(packing, i, column);
+	const union cell *cell = packing->rows + column;
+	int64_t *restrict numbers = packing->numbers;
+	size_t width = packing->width;
+	size_t count = packing->count;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = cell[i * width].integer;
 	bool expected_noise = packing->packer->expects_noise;
 	packing->packer->expects_noise = true;
 	pack_numbers(packing->packer, packing->numbers, packing->count, &packing->column);
@@ -32,18 +32,22 @@ static void pack_plain(struct packing *packing, size_t column)
 
 static void pack_delta(struct packing *packing, size_t column)
 {
-	int64_t previous = cell_at(packing, 0, column);
-	buffer_put_varint(&packing->column, zigzag(previous));
-	int64_t signs = 0;
+	const union cell *cell = packing->rows + column;
+	int64_t *restrict numbers = packing->numbers;
+	size_t width = packing->width;
 	size_t count = packing->count - 1;
+	int64_t previous = cell->integer;
+	int64_t signs = 0;
+	buffer_put_varint(&packing->column, zigzag(previous));
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
-		int64_t value = cell_at(packing, i + 1, column);
-		signs |= packing->numbers[i] = wrapping_sub(value, previous);
+		int64_t value = cell[(i + 1) * width].integer;
+		signs |= numbers[i] = wrapping_sub(value, previous);
 		previous = value;
 	}
 	buffer_put_varint(&packing->column, signs < 0);
 	for (size_t i = 0; signs < 0 && i < count; i++)
-		packing->numbers[i] = (int64_t)zigzag(packing->numbers[i]);
+		numbers[i] = (int64_t)zigzag(numbers[i]);
 	pack_numbers(packing->packer, packing->numbers, count, &packing->column);
 }
 
@@ -90,16 +94,17 @@ ALWAYS_INLINE void build_dictionary(struct packing *packing, size_t column, size
 		for (size_t i = 0; i < entry_width; i++)
 			hash += (uint64_t)cells[i].integer *
 			        (0x9e3779b97f4a7c15 + i * 0x5851f42d4c957f2e);
-		size_t slot = (hash ^ hash >> 32) * 0x8bb84b93962eacc9 >> shift;
-		while (slots[slot] && unlikely(!is_entry(entries + (slots[slot] - 1) * entry_width,
-		                                         cells, entry_width)))
+		size_t slot = hash >> shift;
+		size_t entry;
+		while ((entry = slots[slot]) &&
+		       unlikely(!is_entry(entries + (entry - 1) * entry_width, cells, entry_width)))
 			slot = (slot + 1) & mask;
-		if (unlikely(!slots[slot])) {
+		if (unlikely(!entry)) {
 			memcpy(entries + n_entries * entry_width, cells,
 			       entry_width * sizeof(*cells));
-			slots[slot] = (uint16_t)++n_entries;
+			entry = slots[slot] = (uint16_t)++n_entries;
 		}
-		*symbol = slots[slot] - 1;
+		*symbol = (uint16_t)(entry - 1);
 	}
 	packing->n_entries = n_entries;
 }
@@ -147,6 +152,8 @@ static void pack_symbols_of(struct packing *packing, const struct shape *shape, 
 		build_dictionary(packing, column, 2);
 	else if (width == 3)
 		build_dictionary(packing, column, 3);
+	else if (width == 4)
+		build_dictionary(packing, column, 4);
 	else
 		build_dictionary(packing, column, width);
 	buffer_put_varint(&packing->column, packing->n_entries);

@@ -94,7 +94,7 @@ static void refill(struct merge *merge, struct lane_cursor *cursor)
 static uint64_t key_of(const struct merge *merge, size_t index)
 {
 	int64_t ts = index < merge->n_cursors ? merge->cursors[index].ts : -1;
-	return ts < 0 ? FINISHED : merge_key(merge, ts, index);
+	return ts < 0 ? FINISHED : merge_key(merge, merge->index_bits, ts, index);
 }
 
 /* Counts times from the earliest cursor's. */
@@ -121,12 +121,21 @@ bool merge_prepare(struct merge *merge)
 			return false;
 		} else if (cursor->row == cursor->end) {
 			refill(merge, cursor);
-			merge_set_key(merge, index, key_of(merge, index));
+			merge_set_key(merge, merge->index_bits, index, key_of(merge, index));
 		} else {
 			return compare_to(cursor, cursor->row, &merge->request.until) <= 0;
 		}
 	}
 	return false;
+}
+
+const struct fact *merge_next(struct merge *merge, uint32_t *lane)
+{
+	if (!merge_prepare(merge))
+		return NULL;
+	uint64_t key = merge->tree[1];
+	*lane = merge_cursor(merge, merge->index_bits, key)->lane;
+	return merge_take(merge, merge->index_bits, &key);
 }
 
 static void add_lane(struct merge *merge, uint32_t lane)

@@ -64,38 +64,53 @@ void merge_copy_open_texts(struct merge *merge);
  */
 bool merge_prepare(struct merge *merge);
 
-static inline uint64_t merge_key(const struct merge *merge, int64_t ts, size_t index)
+/* Below, `depth` is the merge's index_bits. Where it is a constant, the loops unroll. */
+
+ALWAYS_INLINE uint64_t merge_key(const struct merge *merge, unsigned depth, int64_t ts,
+                                 size_t index)
 {
-	return MIN((uint64_t)(ts - merge->base), merge->horizon) << merge->index_bits | index;
+	return MIN((uint64_t)(ts - merge->base), merge->horizon) << depth | index;
 }
 
-static inline void merge_set_key(struct merge *merge, size_t index, uint64_t key)
+/* Returns the key that then wins. */
+ALWAYS_INLINE uint64_t merge_set_key(struct merge *merge, unsigned depth, size_t index,
+                                     uint64_t key)
 {
 	uint64_t *tree = merge->tree;
-	for (size_t node = merge->n_leaves + index; node > 1; node /= 2) {
+	size_t node = ((size_t)1 << depth) + index;
+#pragma GCC unroll 6
+	for (unsigned level = 0; level < depth; level++, node /= 2) {
 		tree[node] = key;
 		key = MIN(key, tree[node ^ 1]);
 	}
-	tree[1] = key;
+	return tree[1] = key;
 }
 
-static inline const struct fact *merge_next(struct merge *merge, uint32_t *lane)
+/* A winning key below this needs no merge_prepare(), so long as its cursor has a row. */
+ALWAYS_INLINE uint64_t merge_ready_below(const struct merge *merge)
 {
-	size_t index = merge->tree[1] & (merge->n_leaves - 1);
-	struct lane_cursor *cursor = &merge->cursors[index];
-	if (unlikely(merge->tree[1] >> merge->index_bits >= merge->horizon ||
-	             cursor->row == cursor->end || cursor->ts >= merge->request.until.ts)) {
-		if (!merge_prepare(merge))
-			return NULL;
-		index = merge->tree[1] & (merge->n_leaves - 1);
-		cursor = &merge->cursors[index];
-	}
-	const struct fact *fact = (const void *)cursor->row;
-	*lane = cursor->lane;
-	cursor->row += cursor->width;
-	if (likely(cursor->row != cursor->end)) {
-		cursor->ts = cursor->row->integer;
-		merge_set_key(merge, index, merge_key(merge, cursor->ts, index));
-	}
-	return fact;
+	return merge_key(merge, merge->index_bits, MAX(merge->request.until.ts, merge->base), 0);
 }
+
+ALWAYS_INLINE struct lane_cursor *merge_cursor(const struct merge *merge, unsigned depth,
+                                               uint64_t key)
+{
+	return &merge->cursors[key & (((size_t)1 << depth) - 1)];
+}
+
+/* Takes the ready winner's fact, and makes *key the next winner's. */
+ALWAYS_INLINE const struct fact *merge_take(struct merge *merge, unsigned depth, uint64_t *key)
+{
+	size_t index = *key & (((size_t)1 << depth) - 1);
+	struct lane_cursor *cursor = &merge->cursors[index];
+	const union cell *row = cursor->row;
+	const union cell *next = cursor->row = row + cursor->width;
+	if (likely(next != cursor->end)) {
+		int64_t ts = cursor->ts = next->integer;
+		*key = merge_set_key(merge, depth, index, merge_key(merge, depth, ts, index));
+	}
+	return (const void *)row;
+}
+
+/* NULL where merge_prepare() would return false. */
+const struct fact *merge_next(struct merge *merge, uint32_t *lane);

@@ -190,28 +190,64 @@ void restore_fold(struct stored_fold *stored, struct snapshot *snapshot, enum vi
 	fold_resume(&stored->fold, segment == snapshot->horizon.first_segments[view]);
 }
 
+/* From a ready winner, until the merge has to be prepared again. Returns how many it applied. */
+ALWAYS_INLINE int64_t apply_at_depth(struct stored_fold *stored, struct merge *merge,
+                                     unsigned depth, int64_t limit)
+{
+	struct fold *fold = &stored->fold;
+	const struct view *view = views[fold->view];
+	uint64_t ready_below = merge_ready_below(merge);
+	uint64_t key = merge->tree[1];
+	const struct lane_cursor *cursor = merge_cursor(merge, depth, key);
+	const struct fact *fact;
+	int64_t left = limit;
+	do {
+		uint32_t lane = fold->lane = cursor->lane;
+		fact = merge_take(merge, depth, &key);
+		view->apply(fold, lane, fact);
+		cursor = merge_cursor(merge, depth, key);
+	} while (--left > 0 && key < ready_below && cursor->row != cursor->end);
+	stored->after = (struct position){ fact->ts, fold->lane, fact->ordinal };
+	return limit - left;
+}
+
+static int64_t apply_ready_facts(struct stored_fold *stored, struct merge *merge, int64_t limit)
+{
+	/* The common depths get loops of their own. */
+	switch (merge->index_bits) {
+	case 3:
+		return apply_at_depth(stored, merge, 3, limit);
+	case 4:
+		return apply_at_depth(stored, merge, 4, limit);
+	case 5:
+		return apply_at_depth(stored, merge, 5, limit);
+	case 6:
+		return apply_at_depth(stored, merge, 6, limit);
+	default:
+		return apply_at_depth(stored, merge, merge->index_bits, limit);
+	}
+}
+
 void run_segment(struct stored_fold *stored, struct merge *merge, int64_t limit,
                  struct segment *segment)
 {
 	struct fold *fold = &stored->fold;
 	const struct view *view = views[fold->view];
-	struct fact last = { stored->after.ts, stored->after.ordinal };
-	uint32_t lane = (uint32_t)stored->after.lane;
 	int64_t count = 0;
 	segment->first_ts = stored->after.ts;
-	for (const struct fact *fact; count < limit && (fact = merge_next(merge, &lane)); count++) {
-		if (unlikely(count == 0))
-			segment->first_ts = fact->ts;
-		last = *fact;
-		fold->lane = lane;
-		view->apply(fold, lane, fact);
+	while (count < limit && merge_prepare(merge)) {
+		if (count == 0)
+			segment->first_ts =
+				merge_cursor(merge, merge->index_bits, merge->tree[1])->ts;
+		count += apply_ready_facts(stored, merge, limit - count);
 	}
+	struct position last = stored->after;
 	/* Of what it does, a replay can want only the loss that it may add. */
 	if (count > 0 && view->tidy && (fold_wants(fold, SWEEP) || fold_wants(fold, TABLE_LOSS)))
-		view->tidy(fold, lane, &last);
+		view->tidy(fold, (uint32_t)last.lane, &(struct fact){ last.ts, last.ordinal });
 	fold_tally_map(fold, TALLY_OWNERS, &fold->owners);
 	segment->entity_kinds = fold->entity_kinds;
-	segment->last = stored->after = (struct position){ last.ts, lane, last.ordinal };
+	segment->last = last;
 	segment->n_facts = count;
 }
 
