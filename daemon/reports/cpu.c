@@ -206,30 +206,35 @@ static int64_t group_threads(struct cpu_usage *self)
 		if (self->by == BY_PROCESS_AND_CLUSTER && cpu->cluster)
 			clusters[cpu->cluster_id] = cpu->cluster;
 	int64_t all_ns = 0;
+	struct pool passing = { 0 };
+	struct pool *names = self->by == BY_THREAD ? &self->report->pool : &passing;
 	/* In order, so that each page of threads is read once. */
 	void **times = map_sorted(&self->threads);
 	for (size_t place = 0; place < self->threads.count; place++) {
 		const struct thread_time *time = times[place];
-		const struct report_thread *thread = report_thread(self->report, time->utid);
+		if (pool_size(&passing) > MIB)
+			pool_done(&passing);
+		struct report_thread thread = report_read_thread(self->report, time->utid, names);
 		for (size_t i = 0; i < MAX_TYPED_CLUSTERS; i++) {
 			all_ns += time->on_cluster[i].ns;
-			if (!thread->is_selected ||
+			if (!thread.is_selected ||
 			    (time->on_cluster[i].slices == 0 && time->open_ns[i] == 0))
 				continue;
 			struct usage *usage = map_get(
 				&self->usages,
-				KEY(self->by == BY_THREAD ? thread->utid : thread->process->group,
+				KEY(self->by == BY_THREAD ? thread.utid : thread.process->group,
 			            text_hash(clusters[i])));
-			usage->pid = thread->process->pid;
-			usage->process = thread->process->name;
-			usage->tid = thread->tid;
-			usage->thread = thread->name;
+			usage->pid = thread.process->pid;
+			usage->process = thread.process->name;
+			usage->tid = thread.tid;
+			usage->thread = self->by == BY_THREAD ? thread.name : NULL;
 			usage->cluster = clusters[i];
 			usage->cpu_ns += time->on_cluster[i].ns;
 			usage->slices += time->on_cluster[i].slices;
 			usage->open_ns += time->open_ns[i];
 		}
 	}
+	pool_done(&passing);
 	free(times);
 	return all_ns;
 }

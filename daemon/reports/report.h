@@ -134,6 +134,8 @@ struct report_thread {
  */
 const struct report_process *report_process(struct report *report, int64_t upid);
 const struct report_thread *report_thread(struct report *report, int64_t utid);
+/* Likewise, for one that is wanted only once. Its name goes in the pool. */
+struct report_thread report_read_thread(struct report *report, int64_t utid, struct pool *pool);
 
 /* Losses (report_losses.c). */
 

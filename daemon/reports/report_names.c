@@ -1,7 +1,8 @@
 #include "daemon/reports/report.h"
 
-/* Copies the row with that id, with its texts in the report's pool; else a row of NULLs. */
-static void load_row(struct report *report, enum table_id table, int64_t id, void *row)
+/* Copies the row with that id, with its texts in the pool; else a row of NULLs. */
+static void load_row(struct report *report, enum table_id table, int64_t id, void *row,
+                     struct pool *pool)
 {
 	const struct shape *shape = tables[table].shape;
 	size_t index = 0;
@@ -9,7 +10,7 @@ static void load_row(struct report *report, enum table_id table, int64_t id, voi
 	row_set_null(shape, row);
 	if (page)
 		row_move_texts(shape, memcpy(row, page_row(page, index), shape_row_size(shape)),
-		               &report->pool);
+		               pool);
 	page_unpin(page);
 }
 
@@ -19,7 +20,7 @@ const struct report_process *report_process(struct report *report, int64_t upid)
 	if (known)
 		return known;
 	struct process_row row;
-	load_row(report, TABLE_PROCESS, upid, &row);
+	load_row(report, TABLE_PROCESS, upid, &row, &report->pool);
 	struct report_process process = {
 		upid,
 		upid,
@@ -43,18 +44,23 @@ const struct report_process *report_process(struct report *report, int64_t upid)
 	return map_put(&report->processes, &process);
 }
 
+struct report_thread report_read_thread(struct report *report, int64_t utid, struct pool *pool)
+{
+	struct thread_row row;
+	load_row(report, TABLE_THREAD, utid, &row, pool);
+	const struct report_process *process = report_process(report, row.upid);
+	bool is_selected = process->is_selected && number_set_has(&report->tids, row.tid) &&
+	                   glob_matches(report->name_glob, row.name) &&
+	                   number_set_has(&report->machines, row.machine_id);
+	return (struct report_thread){ utid,    row.tid,    row.name, row.is_idle == 1,
+		                       process, is_selected };
+}
+
 const struct report_thread *report_thread(struct report *report, int64_t utid)
 {
 	const struct report_thread *known = map_find(&report->threads, KEY(utid));
 	if (known)
 		return known;
-	struct thread_row row;
-	load_row(report, TABLE_THREAD, utid, &row);
-	const struct report_process *process = report_process(report, row.upid);
-	bool is_selected = process->is_selected && number_set_has(&report->tids, row.tid) &&
-	                   glob_matches(report->name_glob, row.name) &&
-	                   number_set_has(&report->machines, row.machine_id);
-	return map_put(&report->threads,
-	               &(struct report_thread){ utid, row.tid, row.name, row.is_idle == 1, process,
-	                                        is_selected });
+	struct report_thread thread = report_read_thread(report, utid, &report->pool);
+	return map_put(&report->threads, &thread);
 }

@@ -6,6 +6,8 @@
 
 #include "pipeline/base/hash.h"
 
+/* The table is larger than the facts of a lane that has fewer. */
+#define ADDS_WORTH_SHORTS 1024
 #define PENDING_MAGIC "\xff\0pend\0\xff"
 
 int64_t text_hash(const struct text *text)
@@ -57,10 +59,20 @@ const struct text *pool_add(struct pool *pool, struct bytes bytes)
 	return add(pool, bytes, hash_bytes(bytes));
 }
 
-void pool_make_shorts(struct pool *pool)
+void pool_drop_shorts(struct pool *pool)
 {
-	pool->shorts = arena_alloc(&pool->arena, sizeof(*pool->shorts));
-	memset(pool->shorts, 0, offsetof(struct short_texts, texts) + sizeof(struct short_text));
+	free(pool->shorts);
+	pool->shorts = NULL;
+}
+
+const struct text *pool_add_without_shorts(struct pool *pool, struct bytes bytes)
+{
+	if (++pool->n_short_adds > ADDS_WORTH_SHORTS) {
+		pool->shorts = xmalloc(sizeof(*pool->shorts));
+		memset(pool->shorts, 0,
+		       offsetof(struct short_texts, texts) + sizeof(struct short_text));
+	}
+	return pool_add(pool, bytes);
 }
 
 const struct text *pool_add_short_slowly(struct pool *pool, struct bytes bytes,
@@ -115,6 +127,7 @@ void pool_done(struct pool *pool)
 {
 	arena_done(&pool->arena);
 	free(pool->slots);
+	free(pool->shorts);
 	*pool = (struct pool){ 0 };
 }
 

@@ -41,7 +41,8 @@ struct pool {
 	const struct text **slots;
 	size_t n_slots;
 	size_t count;
-	struct short_texts *shorts; /* once pool_add_short() is used */
+	struct short_texts *shorts; /* once pool_add_short() has been used enough */
+	size_t n_short_adds;
 };
 
 #define POOL_SHORT_BITS 13
@@ -68,7 +69,9 @@ const struct text *pool_printf(struct pool *pool, const char *format, ...)
 const struct text *pool_add_decimal(struct pool *pool, int64_t number);
 void pool_done(struct pool *pool);
 
-void pool_make_shorts(struct pool *pool);
+/* For when no more short texts will come. */
+void pool_drop_shorts(struct pool *pool);
+const struct text *pool_add_without_shorts(struct pool *pool, struct bytes bytes);
 const struct text *pool_add_short_slowly(struct pool *pool, struct bytes bytes,
                                          struct short_text key, size_t slot);
 
@@ -89,7 +92,7 @@ ALWAYS_INLINE const struct text *pool_add_short(struct pool *pool, struct bytes 
 	uint64_t low = words[0] & mask[0];
 	uint64_t high = (words[1] & mask[1]) | (uint64_t)(size + 1) << 56;
 	if (unlikely(!pool->shorts))
-		pool_make_shorts(pool);
+		return pool_add_without_shorts(pool, bytes);
 	uint64_t slot =
 		(low ^ high * 0x8bb84b93962eacc9) * 0x9e3779b97f4a7c15 >> (64 - POOL_SHORT_BITS);
 	const struct short_text *known = pool->shorts->texts + pool->shorts->slots[slot];

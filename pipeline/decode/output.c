@@ -6,6 +6,7 @@
 #define MIN_BLOCK_ROWS ((size_t)1024)
 #define MAX_BLOCK_ROWS ((size_t)16384)
 #define MAX_BLOCK_BYTES (768 * KIB)
+#define MAX_BATCH_BYTES (2 * MIB)
 #define UNSETTLED_FRACTION 5
 #define NO_RECHECK INT64_MAX
 
@@ -56,6 +57,7 @@ static void move_to_batch(struct lane *lane, struct batch *batch)
 {
 	struct output *output = lane->output;
 	size_t size = (size_t)(lane->end - lane->rows) * sizeof(union cell);
+	pool_drop_shorts(&lane->pool);
 	struct chunk *chunk = xmalloc(sizeof(*chunk));
 	*chunk = (struct chunk){ .next = batch->facts,
 		                 .lane = lane->id,
@@ -116,6 +118,13 @@ static void add_untimed(struct output *output, struct batch *batch)
 	}
 }
 
+static void ship_early(struct output *output, struct batch *batch)
+{
+	if (MIN(output->recheck_from[0], output->recheck_from[1]) != NO_RECHECK)
+		add_untimed(output, batch);
+	output->sink->write(output->sink, batch);
+}
+
 void lane_make_room(struct lane *lane)
 {
 	struct output *output = lane->output;
@@ -129,9 +138,7 @@ void lane_make_room(struct lane *lane)
 	} else {
 		struct batch *batch = xcalloc(1, sizeof(*batch));
 		move_to_batch(lane, batch);
-		if (MIN(output->recheck_from[0], output->recheck_from[1]) != NO_RECHECK)
-			add_untimed(output, batch);
-		output->sink->write(output->sink, batch);
+		ship_early(output, batch);
 		resize(lane, limit);
 	}
 }
@@ -153,8 +160,14 @@ void output_trim_sheets(struct output *output)
 void output_drain(struct output *output)
 {
 	struct batch *batch = xcalloc(1, sizeof(*batch));
-	for (size_t i = 0; i < output->n_busy; i++)
+	for (size_t i = 0; i < output->n_busy; i++) {
+		/* In parts, so that the sink has freed most of it before the lanes fill again. */
+		if (batch->size > MAX_BATCH_BYTES) {
+			ship_early(output, batch);
+			batch = xcalloc(1, sizeof(*batch));
+		}
 		move_to_batch(output->busy[i], batch);
+	}
 	output->n_busy_before = output->n_busy;
 	output->n_busy = 0;
 	add_untimed(output, batch);

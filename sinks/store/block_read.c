@@ -71,8 +71,8 @@ static bool open_texts(const struct opening *opening, struct bytes *packed,
 	return at != NULL;
 }
 
-static bool open_symbols(const struct opening *opening, struct bytes *packed,
-                         struct column_reader *column)
+VECTORISED static bool open_symbols(const struct opening *opening, struct bytes *packed,
+                                    struct column_reader *column)
 {
 	size_t n_rows = opening->reader->n_rows;
 	uint64_t is_relative;
