@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/control/methods.h"
-#include "daemon/repair.h"
+#include "sinks/store/verify.h"
 
 struct verifying {
 	struct verification verification;

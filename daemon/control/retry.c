@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "daemon/control/time_limit.h"
-#include "daemon/repair.h"
+#include "sinks/store/verify.h"
 
 static bool take_damage(struct answer *answer, const struct error *error)
 {

@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
-#include "daemon/repair.h"
 #include "daemon/sources/intake.h"
 #include "pipeline/base/hash.h"
 #include "pipeline/base/time.h"
+#include "sinks/store/verify.h"
 
 #define READ_SIZE (256 * KIB)
 #define PIPE_SIZE MIB

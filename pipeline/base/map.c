@@ -4,11 +4,13 @@
 
 #include "pipeline/base/sort.h"
 
+#define SLOTS_IN_A_RUN 8
+
 static void grow(struct map *map)
 {
 	union cell **old = map->slots;
 	size_t n_old = map->n_slots;
-	map->n_slots = n_old ? n_old * 2 : 8;
+	map->n_slots = n_old ? n_old * 2 : SLOTS_IN_A_RUN;
 	map->slots = xcalloc(map->n_slots, sizeof(*map->slots));
 	for (size_t i = 0; i < n_old; i++)
 		if (old[i])
@@ -71,11 +73,18 @@ void map_remove(struct map *map, const int64_t *key)
 	map->slots[hole] = NULL;
 }
 
+/* Runs of slots are taken far apart. In the order of their hashes, rows that went on into a smaller
+ * map would all crowd into one part of it. */
 void *map_next(const struct map *map, size_t *slot)
 {
-	while (*slot < map->n_slots)
-		if (map->slots[(*slot)++])
-			return map->slots[*slot - 1];
+	size_t stride = map->n_slots / SLOTS_IN_A_RUN * 0x9e3779b9 >> 32 | 1;
+	while (*slot < map->n_slots) {
+		size_t nth = (*slot)++;
+		size_t run = nth / SLOTS_IN_A_RUN * stride * SLOTS_IN_A_RUN;
+		union cell *row = map->slots[(run + nth % SLOTS_IN_A_RUN) & (map->n_slots - 1)];
+		if (row)
+			return row;
+	}
 	return NULL;
 }
 

@@ -36,9 +36,14 @@ void row_pack(const struct shape *shape, const void *row, struct buffer *packed)
 	const union cell *cells = row;
 	size_t n_columns = shape->n_columns;
 	uint8_t *at = buffer_reserve(packed, n_columns * VARINT_MAX_SIZE);
+	const struct column *columns = shape->columns;
 	for (size_t i = 0; i < n_columns; i++) {
-		if (!column_is_text(&shape->columns[i])) {
-			at = varint_write(at, zigzag(trade_null(cells[i].integer)) + 1);
+		if (!column_is_text(&columns[i])) {
+			int64_t number = cells[i].integer;
+			if ((uint64_t)number < 63)
+				*at++ = (uint8_t)(number * 2 + 1);
+			else
+				at = varint_write(at, zigzag(trade_null(number)) + 1);
 			continue;
 		}
 		struct bytes text = text_bytes(cells[i].text);

@@ -86,7 +86,7 @@ struct shape {
 
 static inline bool column_is_text(const struct column *column)
 {
-	return column->type == TYPE_TEXT || column->type == TYPE_ARGS;
+	return column->type >= TYPE_TEXT;
 }
 
 static inline bool cell_is_null(const struct column *column, union cell cell)

@@ -43,6 +43,15 @@ bool block_peek(struct bytes block, size_t *count, int64_t *first)
 	return true;
 }
 
+static const struct text *open_text(const struct opening *opening, struct bytes text)
+{
+	const struct resolver *resolver = opening->resolver;
+	int64_t key;
+	return resolver && pending_text_key(text, &key)
+	               ? resolver->resolve(resolver->context, key, opening->pool)
+	               : pool_add(opening->pool, text);
+}
+
 /* Turns the sizes in column->values into texts. */
 static bool open_texts(const struct opening *opening, struct bytes *packed,
                        struct column_reader *column)
@@ -56,17 +65,18 @@ static bool open_texts(const struct opening *opening, struct bytes *packed,
 	}
 	const uint8_t *at =
 		unpack_bytes(opening->packer, packed, (size_t)total, &opening->packer->scratch);
+	struct bytes previous = { NULL, NULL };
+	const struct text *opened = NULL;
 	for (size_t i = 0; at && i < column->n_values; i++) {
 		if (column->values[i].integer == 0)
 			continue;
 		struct bytes text = bytes_of(at, (size_t)column->values[i].integer - 1);
 		at = text.end;
-		int64_t key;
-		const struct resolver *resolver = opening->resolver;
-		column->values[i].text =
-			resolver && pending_text_key(text, &key)
-				? resolver->resolve(resolver->context, key, opening->pool)
-				: pool_add(opening->pool, text);
+		/* A joint column repeats a text for each entry that has it. */
+		if (!previous.at || bytes_size(text) != bytes_size(previous) ||
+		    memcmp(text.at, previous.at, bytes_size(text)) != 0)
+			opened = open_text(opening, previous = text);
+		column->values[i].text = opened;
 	}
 	return at != NULL;
 }

@@ -107,11 +107,7 @@ static bool expire_session(struct session *session, int64_t arrived_by, struct e
 	bool had_old = try_to_expire(session, arrived_by, false, error);
 	if (error->code != -EBADMSG)
 		return had_old;
-	struct verification verification = { .cancelled = &session->store->is_closing };
-	if (session_repair(session, &verification, &(struct error){ 0 }) == 0)
-		store_tell(session->store, true, "The store was damaged: session=%.*s records=%zu",
-		           TEXT_PRINTF(session_describe(session).name), verification.n_damages);
-	free(verification.damages);
+	repair_and_log(session, &session->store->is_closing, &(struct error){ 0 });
 	error->code = 0;
 	return try_to_expire(session, arrived_by, true, error);
 }

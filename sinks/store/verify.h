@@ -49,3 +49,9 @@ struct verification {
 int session_verify(struct session *session, struct verification *verification, struct error *error);
 /* Likewise, and applies the remedies. */
 int session_repair(struct session *session, struct verification *verification, struct error *error);
+
+/* For repairs that nobody asked for: goes by checksums alone, and logs what it did. */
+int repair_and_log(struct session *session, const atomic_bool *cancelled, struct error *error);
+/* A word for the remedy, once it has been applied. */
+const char *remedy_outcome(enum remedy remedy);
+void log_damage(struct session *session, const struct damage *damages, size_t count);

@@ -1,9 +1,8 @@
-#include "daemon/repair.h"
-
+/* Tells the operator what a repair did. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/log.h"
+#include "sinks/store/verify.h"
 
 #define MAX_LINES 20
 
@@ -20,10 +19,11 @@ void log_damage(struct session *session, const struct damage *damages, size_t co
 {
 	const struct text *name = session_describe(session).name;
 	for (size_t i = 0; i < MIN(count, MAX_LINES); i++)
-		log_warning("The store was damaged: session=%.*s record=%s bytes=%" PRId64
-		            " outcome=%s (%zu of %zu)",
-		            TEXT_PRINTF(name), damages[i].what, damages[i].size,
-		            remedy_outcome(damages[i].remedy), i + 1, count);
+		store_tell(session->store, true,
+		           "The store was damaged: session=%.*s record=%s bytes=%" PRId64
+		           " outcome=%s (%zu of %zu)",
+		           TEXT_PRINTF(name), damages[i].what, damages[i].size,
+		           remedy_outcome(damages[i].remedy), i + 1, count);
 }
 
 int repair_and_log(struct session *session, const atomic_bool *cancelled, struct error *error)
