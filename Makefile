@@ -146,6 +146,7 @@ test:
 
 SANITIZERS ?= address,undefined
 test-sanitized:
+	TSAN_OPTIONS=suppressions=$(CURDIR)/tests/e2e/tsan.supp \
 	$(MAKE) test BUILD=build-sanitized/$(firstword $(subst $(COMMA), ,$(SANITIZERS))) \
 		CFLAGS='-O1 -g -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 

@@ -317,12 +317,12 @@ struct page *reader_load(struct reader *reader, enum table_id table, enum view_i
 	                : NULL;
 }
 
-static bool is_small_part(struct reader *reader, enum view_id view, int64_t index,
-                          struct time_range times)
+static bool saves_work(struct reader *reader, enum view_id view, int64_t index,
+                       struct time_range times)
 {
 	const struct segment *segment = reader_segment(reader, view, index);
 	return MIN(times.to, segment->last.ts) - MAX(times.from, segment->first_ts) <
-	       (segment->last.ts - segment->first_ts) / 2;
+	       (segment->last.ts - segment->first_ts) / 8 * 7;
 }
 
 struct page *reader_load_part(struct reader *reader, enum table_id table, enum view_id view,
@@ -335,7 +335,7 @@ struct page *reader_load_part(struct reader *reader, enum table_id table, enum v
 	 */
 	if (part || table == TABLE_LOSS || !is_replayed(reader, table, view, index) ||
 	    map_find(&reader->pages, KEY(table, view, index, false)) ||
-	    !has_rows(reader, table, view, index) || !is_small_part(reader, view, index, times))
+	    !has_rows(reader, table, view, index) || !saves_work(reader, view, index, times))
 		return reader_load(reader, table, view, index);
 	struct snapshot *snapshot = reader_snapshot(reader);
 	return snapshot ? keep(reader, (struct cached_page){ table, view, index, true,
