@@ -4,7 +4,7 @@
 
 #define FIRST_ROWS 8
 #define MIN_BLOCK_ROWS ((size_t)1024)
-#define MAX_BLOCK_ROWS ((size_t)16384)
+#define MAX_BLOCK_ROWS ((size_t)8192)
 #define MAX_BLOCK_BYTES (768 * KIB)
 #define MAX_BATCH_BYTES (2 * MIB)
 #define UNSETTLED_FRACTION 5
